@@ -101,7 +101,7 @@ def schema() -> dict[str, Any]:
     return made | {"title": "evalbook study"}
 
 
-class _Loader(yaml.SafeLoader):
+class AsTyped(yaml.SafeLoader):
     """Keeps every value as typed, so that names like `no`, `007` and `1.10` survive; pydantic converts."""
 
     yaml_implicit_resolvers = {  # noqa: RUF012
@@ -136,23 +136,18 @@ def _explain(error: ValidationError, lines: dict[tuple[str, ...], int]) -> str:
     return ": ".join(filter(None, [f"line {line}" if line else "", ".".join(place), message]))
 
 
-def read_spec(path: Path) -> Spec:
-    """Read and validate a study file."""
+def read_given(path: Path) -> tuple[dict[str, Any], dict[tuple[str, ...], int]]:
+    """What a study file says, not yet validated, and the line of each value."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: a study file may hold at most {MAX_BYTES:,} bytes.")
     source = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     lines: dict[tuple[str, ...], int] = {}
     try:
-        loader = _Loader(str(source or ""))
+        loader = AsTyped(str(source or ""))
         if not isinstance(root := loader.get_single_node(), yaml.MappingNode):
             raise InputError("expected settings such as `results:` and `claim:`.")
         _survey(root, (), lines)
-        given = loader.construct_document(root)
-        if (version := given.pop("format", None) or "1") != "1":
-            raise InputError(f"format {version} is not one that this evalbook knows; it reads format 1.")
-        return Spec.model_validate(given)
-    except ValidationError as error:
-        raise InputError(f"{path}: {_explain(error, lines)}") from None
+        return loader.construct_document(root), lines
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}: line {line}: not valid YAML: {error.problem}.") from None
@@ -160,3 +155,18 @@ def read_spec(path: Path) -> Spec:
         raise InputError(f"{path}: more than {MAX_DEPTH} levels of nesting.") from None
     except (InputError, yaml.YAMLError) as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def validated(given: dict[str, Any], lines: dict[tuple[str, ...], int], place: object) -> Spec:
+    """The settings as a `Spec`. An error names their `place`, and the line if `lines` has it."""
+    if str(version := given.get("format") or 1) != "1":
+        raise InputError(f"{place}: format {version} is not one that this evalbook knows; it reads format 1.")
+    try:
+        return Spec.model_validate(given | {"format": 1})
+    except ValidationError as error:
+        raise InputError(f"{place}: {_explain(error, lines)}") from None
+
+
+def read_spec(path: Path) -> Spec:
+    """Read and validate a study file."""
+    return validated(*read_given(path), path)

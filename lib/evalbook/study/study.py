@@ -1,9 +1,10 @@
 """The study that notebooks work with. Everything is computed on first use, and once."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,8 @@ class Study:
     """What a reader would type to run it again."""
     emitted: Path | None = None
     """Where the runner leaves the pillars' checks for the summary."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """What was set over the study file, or over bare results. `spec` has it already."""
 
     def __repr__(self) -> str:
         models, tasks = text.count(len(self.panel.models), "model"), text.count(len(self.panel.tasks), "task")
