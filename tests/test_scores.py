@@ -88,7 +88,10 @@ def test_the_main_metric_follows_the_stated_order():
     assert main(["f1", "acc", "acc"], main=[True, False, False], model=["a", "a", "b"]) == {"acc"}
     assert main(["em,strict", "em,flexible", "acc"], ["flexible"]) == {"em,flexible"}
     assert main(["acc", "acc_norm"], ["acc_norm,none"]) == {"acc_norm"}
-    assert main(["a_train", "b_valid", "loss", "z_test"]) == {"z_test"}
+    assert main(["acc_train", "acc_valid", "loss", "f1_test"]) == {"f1_test"}
+    assert main(["accuracy", "loss", "val_accuracy", "val_loss"]) == {"val_accuracy"}
+    assert main(["training_accuracy_score", "test_loss"]) == {"test_loss"}
+    assert main(["aardvark", "latency", "wer"]) == {"wer"}
 
 
 def test_the_headline_is_clean_largest_and_latest():

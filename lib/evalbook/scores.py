@@ -1,15 +1,15 @@
 """The scores table: one row a measurement. `docs/formats.md` describes its columns."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
+from evalbook import metrics
 from evalbook.errors import InputError, unknown
 
-DEFAULTS = {"task": "all", "metric": "score", "variant": "clean"}
-LABELS = ("model", "task", "metric", "item", "repeat", "seed", "cluster", "variant")
+DEFAULTS = {"task": "all", "metric": metrics.UNNAMED, "variant": "clean"}
+LABELS = ("model", "task", "metric", "item", "repeat", "seed", "cluster", "variant", "task_group")
 BUDGETS = ("train_size", "params", "tokens", "flops")
 RESOURCES = (*BUDGETS, "seconds", "cost")
 OVER_SEEDS = ("seed_sd", "seed_count")  # of a score that is a mean over seeds whose own scores are not known
@@ -21,13 +21,9 @@ FLAGS = ("truncated", "unparsed")
 DESCRIPTIONS = ("version", "family")  # of the model
 RESERVED = (*LABELS, *NUMBERS, *FLAGS, *DESCRIPTIONS, "date", "target", "prediction", "lower_is_better", "main")
 
-_LOWER = re.compile(
-    r"(?<![a-z])(?<!neg )(loss|err|errors?(?! (detect|correct|ident|local))|perplexity|ppl|bits per byte"
-    r"|bpb|bpc|wer|cer|latency|cost|mse|rmse|mae|mape|nll|brier|ece|fid|fvd|lpips|crps|smape|mase"
-    r"|eer|fpr|regret|hallucination rate)(?![a-z])|↓"
-)
 _PLAIN_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]?\d+)?"  # not 007, and no id that a float would round
 _PREFERRED = ("accuracy", "acc", "exact_match", "pass@1", "f1")
+_SPLITS = ("test", "", "validation")
 
 
 def _label(column: pd.Series) -> pd.Series:
@@ -188,12 +184,12 @@ def unique_rows(
     return rows
 
 
-def called(name: str, metrics: Iterable[str]) -> list[str]:
+def called(name: str, known: Iterable[str]) -> list[str]:
     """The metrics that a user's name stands for: itself, else those with its parts, as 'exact_match' has filters."""
-    if name in (metrics := list(metrics)):
+    if name in (known := list(known)):
         return [name]
     parts = set(name.lower().split(",")) - {"none"}
-    return [metric for metric in metrics if parts and parts <= set(metric.lower().split(","))]
+    return [metric for metric in known if parts and parts <= set(metric.lower().split(","))]
 
 
 def with_directions(
@@ -206,44 +202,77 @@ def with_directions(
     flags = pd.Series(scores.get("lower_is_better", pd.NA), index=scores.index, dtype="boolean")
     for names, flag in ((lower, True), (higher, False)):
         for name in names:
-            if not (metrics := called(name, scores["metric"].cat.categories)) and name not in known:
+            if not (meant := called(name, scores["metric"].cat.categories)) and name not in known:
                 raise unknown("metric or task", name, known)
-            flags[scores["metric"].isin(metrics) | (scores["task"] == name)] = flag
+            flags[scores["metric"].isin(meant) | (scores["task"] == name)] = flag
     return scores.assign(lower_is_better=flags)
 
 
-def lower_is_better(task: str, metric: str, flags: pd.Series | None = None) -> bool:
-    """A metric's direction: as flagged by the study or the file, else by its name, else higher is better."""
+def direction(task: str, metric: str, flags: pd.Series | None = None) -> bool | None:
+    """Whether lower is better: as flagged by the study or the file, else by the catalogue. None if neither says."""
     if flags is not None and flags.notna().any():
         return bool(flags.dropna().iloc[0])
-    name = task if metric == DEFAULTS["metric"] else metric
-    return bool(_LOWER.search(name.lower().replace("_", " "))) and not re.search("↑|^neg_", name)
+    known = metrics.of(task, metric)
+    return known.lower if known else None
+
+
+def which_way(names: Sequence[str], doubt: str) -> InputError:
+    """The question whether higher or lower is better in some metrics or tasks."""
+    answers = [(f"{way.title()} is better", {f"{way}_is_better": list(names)}) for way in ("higher", "lower")]
+    return InputError(f"{doubt} Is higher or lower better?", answers)
+
+
+def lower_is_better(task: str, metric: str, flags: pd.Series | None = None) -> bool:
+    """As `direction`, but an unknown direction is a question."""
+    if (lower := direction(task, metric, flags)) is None:
+        raise which_way([metric], f"'{metric}' is not a metric that evalbook knows.")
+    return lower
+
+
+def on_training_data(metric: str, others: Iterable[str]) -> bool:
+    """Whether a metric was measured on the training data: it says so, or it is `loss` beside `val_loss`."""
+    if split := metrics.split_of(metric):
+        return split == "training"
+    own = metrics.words(metric)
+    return any(metrics.split_of(other) == "validation" and metrics.words(other)[1:] == own for other in others)
+
+
+def _fitness(task: str, metric: str, flagged: bool, others: Sequence[str]) -> tuple[tuple, tuple]:
+    """Sort keys for a task's metrics: what rules one out as the headline, and what only makes it less usual."""
+    known, split = metrics.of(task, metric), metrics.split_of(metric)
+    unfit = (bool(known and known.kind == "cost"), on_training_data(metric, others), not (known or flagged))
+    unusual = (
+        bool(known and known.name == "loss"),
+        _SPLITS.index(split) if split in _SPLITS else len(_SPLITS),
+        _PREFERRED.index(metric.lower()) if metric.lower() in _PREFERRED else len(_PREFERRED),
+        known.place if known else len(metrics.catalogue()),
+    )
+    return unfit, unusual
 
 
 def main_metric(scores: pd.DataFrame, prefer: Sequence[str] = ()) -> pd.DataFrame:
-    """One metric a task: the first of `prefer`, else by most models, the file's `main` flag, then name."""
+    """One metric a task: the first of `prefer`, else the fittest that most models have (see `docs/metrics.md`)."""
     asked: dict[str, int] = {}
     for number, name in enumerate(prefer):
-        if not (metrics := called(name, scores["metric"].cat.categories)):
+        if not (meant := called(name, scores["metric"].cat.categories)):
             raise unknown("metric", name, scores["metric"].cat.categories)
-        asked = dict.fromkeys(metrics, number) | asked
-    if len(scores["metric"].cat.categories) == 1:
+        asked = dict.fromkeys(meant, number) | asked
+    if len(names := scores["metric"].cat.categories) == 1:
         return scores
-    flagged = scores["main"].fillna(False).astype(bool) if "main" in scores else False
-    present = scores[["task", "metric", "model"]].assign(main=flagged)[scores["score"].notna()]
-    options = present.groupby(["task", "metric"]).agg(models=("model", "nunique"), main=("main", "any"))
-
-    def place(name: str, names: Sequence[str]) -> int:
-        return names.index(name) if name in names else len(names)
-
+    marks = {
+        "main": scores["main"].fillna(False).astype(bool) if "main" in scores else False,
+        "flagged": scores["lower_is_better"].notna() if "lower_is_better" in scores else False,
+    }
+    present = scores[["task", "metric", "model"]].assign(**marks)[scores["score"].notna()]
+    options = present.groupby(["task", "metric"]).agg(
+        models=("model", "nunique"), main=("main", "any"), flagged=("flagged", "any")
+    )
     chosen: dict[str, tuple] = {}
-    for (task, metric), models, main in options.itertuples():
-        words = re.split(r"[\W_]+", metric.lower())
-        split = 2 * ("train" in words) + bool({"val", "valid", "validation", "dev"}.intersection(words))
-        named = (place(metric.lower(), _PREFERRED), split, lower_is_better(task, metric), metric)
-        order = (asked.get(metric, len(prefer)), -models, not main, *named)
+    held_out = [name for name in names if metrics.split_of(name)]
+    for (task, metric), models, main, flagged in options.itertuples():
+        unfit, unusual = _fitness(task, metric, flagged or main, held_out)
+        order = (asked.get(metric, len(prefer)), unfit, -models, not main, unusual, metric)
         chosen[task] = min(order, chosen.get(task, order))
-    names = scores["metric"].cat.categories
     wanted = names.get_indexer([chosen.get(task, [None])[-1] for task in scores["task"].cat.categories])
     return scores[scores["metric"].array.codes == wanted[scores["task"].array.codes]]
 

@@ -27,7 +27,7 @@ def directed(rows: pd.DataFrame, title: str, source: Source) -> pd.DataFrame:
     # Where a heading has a direction of its own, the title may be about that column alone.
     if (said or (_ERRORS.search(opening) and "metric" not in rows)) and not (
         _HIGHER.search(title)
-        or any(re.search("(?i)↑|acc", name) or scores.lower_is_better("", name) for name in names)
+        or any(re.search("(?i)↑|acc", name) or scores.direction("", name) for name in names)
     ):
         source.note(READ_AS if said else WARNING, f"By its title, lower is better; {fix}")
         return rows.assign(lower_is_better=True)

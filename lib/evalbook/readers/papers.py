@@ -10,7 +10,7 @@ import pandas as pd
 from evalbook.errors import InputError
 from evalbook.readers.columns import is_metric
 from evalbook.readers.source import Source
-from evalbook.scores import lower_is_better
+from evalbook.scores import direction
 from evalbook.tabular.file import too_large
 from evalbook.tabular.grids import NUMERIC, headings, titled
 
@@ -248,7 +248,7 @@ def _headings(rows: list[list[str]]) -> list[str]:
     """Where the last row of headings tells the columns apart by itself, the groups above it add nothing."""
     last = [next(filter(None, reversed(parts)), "") for parts in zip(*rows, strict=True)]
     grouped = len(set(rows[0]) - {""}) < len([cell for cell in rows[0] if cell])
-    grouped &= not any(lower_is_better("", cell) for cell in rows[0])  # 'Error ↓' above the tasks
+    grouped &= not any(direction("", cell) for cell in rows[0])  # 'Error ↓' above the tasks
     return headings(
         [last] if grouped and len(set(last)) == len(last) and not any(map(is_metric, last)) else rows
     )

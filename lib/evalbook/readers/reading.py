@@ -55,6 +55,8 @@ class Reading:
     """The format of each file that gave results."""
     settings: pd.DataFrame | None = None
     """How each model ran each task, as far as the files show: model, task, setting, value."""
+    left_out: tuple[str, ...] = ()
+    """The headings of the columns that are not used."""
 
 
 @dataclass(eq=False)
@@ -267,7 +269,7 @@ def read(paths: Sequence[Path], options: ReadOptions | None = None, texts: bool 
         _check_options(pile)
         table, votes, settings = _joined(pile)
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise error.within(place) from None
     return Reading(table, tuple(pile.used), votes, tuple(dict.fromkeys(pile.notes)), pile.formats, settings)
 
 

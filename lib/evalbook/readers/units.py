@@ -65,7 +65,7 @@ def settle(table: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> pd.D
     _, first = np.unique(code, return_index=True)
     cells[_CELL] = table[_CELL].iloc[first].astype("str").to_numpy()
     pairs = list(zip(cells["task"], cells["metric"], strict=True))
-    by_name = {pair: scores.lower_is_better(*pair) for pair in set(pairs)}
+    by_name = {pair: bool(scores.direction(*pair)) for pair in set(pairs)}
     lower = pd.Series([by_name[pair] for pair in pairs], cells.index)
     by_task = cells.groupby(["task", "metric"])
     negated = lower & (by_task["max"].transform("max") <= 0)

@@ -1,0 +1,178 @@
+"""What each metric is. Every layer asks this catalogue, and none infers a direction, range or unit by itself.
+
+`catalogue.csv` has a row a metric, those most fit to be a headline first. Its spellings match whatever the case,
+spacing and punctuation. One that starts with `~` is an everyday word, which counts only as a name's last;
+one that starts with `=` is so short or common that it counts only as the whole name.
+`benchmarks.csv` gives the metric that a benchmark's bare scores are usually in.
+"""
+
+import csv
+import math
+import re
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Literal
+
+from evalbook.metrics.names import ABOUT_A_METRIC, QUALIFIERS, brackets, split_of, words
+
+__all__ = ["UNNAMED", "Metric", "catalogue", "find", "of", "split_of", "usual", "words"]
+
+UNNAMED = "score"
+LONGEST = 5  # words in a spelling
+_LEAD_ON = {"on", "per", "for", "in", "at", "with", "without", "vs", "over", "of", "by", "after", "before"}
+_COST_UNITS = {
+    "time": r"(?<![^\s(\[_])(s|ms|[µμu]s|ns|sec|min|hrs?)(/\w+)?[)\]]?$",
+    "speed": r"/\s?(s|sec|second)[)\]]?$",
+    "memory": r"(?i)(?<![a-z])[kmg]i?b[)\]]$|[(\[_ ][MG]i?B$",
+    "money": r"[(\[]\s*[$€£]|^[$€£]",
+}
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One entry of the catalogue."""
+
+    name: str
+    kind: Literal["share", "mean", "ratio", "function", "cost"]
+    """How it is computed: a share of items, a mean of items, a ratio of sums, or a function of all predictions."""
+    lower: bool
+    """Whether lower is better."""
+    low: float
+    high: float
+    """Its range, as a fraction where it may be written in percent."""
+    unit: str
+    """'points' for fractions and percentages, 'data' for the target's own unit, else a word or ''."""
+    chance: float
+    """What guessing gives, where that does not depend on the task."""
+    place: int
+    """Its row in the catalogue."""
+
+    @property
+    def percent(self) -> bool:
+        """Whether it may be written as a fraction or times 100."""
+        return self.unit == "points"
+
+    @property
+    def geometric(self) -> bool:
+        """Whether items combine by their geometric mean."""
+        return self.name == "perplexity"
+
+
+def _rows(name: str) -> list[dict[str, str]]:
+    return list(csv.DictReader(Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()))
+
+
+@cache
+def catalogue() -> dict[str, Metric]:
+    """Every metric, by its name."""
+    found = {}
+    for place, row in enumerate(_rows("catalogue.csv")):
+        low, high = row["range"].split("..")
+        limits = float(low or -math.inf), float(high or math.inf)
+        lower, chance = row["better"] == "low", float(row["chance"] or math.nan)
+        found[row["name"]] = Metric(row["name"], row["kind"], lower, *limits, row["unit"], chance, place)  # type: ignore[arg-type]
+    return found
+
+
+@cache
+def _spellings() -> dict[str, tuple[Metric, str]]:
+    """Each spelling's metric, and its mark: '~', '=' or ''."""
+    rows = _rows("catalogue.csv")
+    found = {"".join(words(row["name"])): (catalogue()[row["name"]], "~") for row in rows}
+    for row in rows:
+        for spelling in row["spellings"].split("|"):
+            mark = spelling[0] if spelling[0] in "~=" else ""
+            found["".join(words(spelling))] = catalogue()[row["name"]], mark
+    found["accuracy"] = catalogue()["accuracy"], ""
+    return found
+
+
+@cache
+def _benchmarks() -> dict[str, Metric]:
+    rows = _rows("benchmarks.csv")
+    return {
+        spelling.replace(" ", ""): catalogue()[row["metric"]]
+        for row in rows
+        for spelling in row["spellings"].split("|")
+    }
+
+
+def _qualifies(word: str) -> bool:
+    return word in QUALIFIERS or word.isdigit()
+
+
+def _ending(parts: tuple[str, ...], end: int) -> tuple[Metric, str, int] | None:
+    """The longest spelling that ends before word `end`: its metric, its mark and its first word."""
+    for start in range(max(end - LONGEST, 0), end):
+        if entry := _spellings().get("".join(parts[start:end])):
+            return *entry, start
+    return None
+
+
+def _head(parts: tuple[str, ...]) -> Metric | None:
+    """The metric that a name ends in, but for qualifiers; else the one that it is about, as in 'WER on AMI'."""
+    generic = None
+    for end in range(len(parts), 0, -1):
+        if not (found := _ending(parts, end)):
+            continue
+        (metric, mark, start), rest = found, parts[end:]
+        led_on = bool(rest) and rest[0] in _LEAD_ON
+        last = all(map(_qualifies, rest))
+        if not led_on and ABOUT_A_METRIC.intersection(rest):
+            return None
+        if mark == "=" and not (last and all(map(_qualifies, parts[:start]))):
+            continue
+        if metric.name == UNNAMED and (last or led_on):
+            generic = metric  # 'Brier score' is Brier's
+        elif last or led_on or not mark:
+            # In 'accuracy at 10 steps' and 'cost per success', what follows the preposition is no head.
+            before = next((at for at in range(1, start) if parts[at] in _LEAD_ON), 0)
+            if before and (earlier := _head(parts[:before])):
+                return earlier
+            if generic and metric.kind == "cost":
+                return generic
+            if parts[start - 1 : start] in (("neg",), ("negative",), ("negated",)) and metric.lower:
+                return replace(metric, lower=False, low=-metric.high, high=-metric.low, unit=_negated(metric))
+            return metric
+    return generic
+
+
+def _negated(metric: Metric) -> str:
+    return "" if metric.percent else metric.unit
+
+
+def _named(name: str) -> Metric | None:
+    outside, inside = brackets(name)
+    if "".join(words(outside)) in _benchmarks():  # ADE20K is no displacement error
+        outside = ""
+    heads = [_head(words(part)) for part in (*outside.split(","), *inside)]
+    heads += [catalogue()[cost] for cost, unit in _COST_UNITS.items() if re.search(unit, name.strip(" ↑↓"))]
+    named = [head for head in heads if head]
+    return next((head for head in named if head.name != UNNAMED), named[0] if named else None)
+
+
+@lru_cache(maxsize=1 << 16)
+def find(name: str) -> Metric | None:
+    """The metric that a name stands for, by its head: `error_detection_f1` is an F1. None if it is not known.
+
+    An arrow in the name, or words like 'lower is better', give the direction of any metric.
+    """
+    name = name[:200]
+    down = bool(re.search(r"(?i)[↓⬇▼]|(lower|smaller|less)[ _](is[ _])?better", name))
+    up = bool(re.search(r"(?i)[↑⬆▲]|(higher|larger|more)[ _](is[ _])?better", name))
+    metric = _named(name)
+    return metric if down == up else replace(metric or catalogue()[UNNAMED], lower=down)
+
+
+@lru_cache(maxsize=1 << 16)
+def usual(benchmark: str) -> Metric | None:
+    """The metric that a known benchmark's bare scores are in. None for a name without a known benchmark."""
+    parts = words(benchmark[:200])
+    spans = (parts[at : at + size] for size in range(LONGEST, 0, -1) for at in range(len(parts) - size + 1))
+    return next(filter(None, (_benchmarks().get("".join(span)) for span in spans)), None)
+
+
+def of(task: str, metric: str) -> Metric | None:
+    """What a task's scores are. Unnamed ones are what the task's name says ('Books WER'), else better high."""
+    return find(metric) if metric != UNNAMED else find(task) or catalogue()[UNNAMED]
