@@ -9,6 +9,7 @@ import sys
 import typer
 
 from evalbook.errors import InputError
+from evalbook.text import printable
 
 
 def application() -> typer.Typer:
@@ -33,7 +34,8 @@ def main() -> None:
     try:
         application()(prog_name="evalbook")
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+        # A file's headings must not be able to steer the terminal.
+        print("\n".join(map(printable, f"error: {error}".split("\n"))), file=sys.stderr)
         sys.exit(2)
     except OSError as error:
         print(

@@ -20,6 +20,12 @@ StudyArgument = Annotated[
 Jobs = Annotated[
     int | None, typer.Option("--jobs", min=1, metavar="N", help="Cores to use in all. Default: every core.")
 ]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Any key of the study file, such as claim.margin=0.01; repeatable."
+    ),
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Dask cluster.")
 ]

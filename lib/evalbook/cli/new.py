@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from evalbook.cli import refresh
-from evalbook.cli._common import Jobs
+from evalbook.cli._common import Assignments, Jobs
 
 
 def command(
@@ -18,6 +18,7 @@ def command(
             "--from", metavar="PATH", help="Results, a table of labelled examples, or a study to copy."
         ),
     ] = None,
+    assignments: Assignments = None,
     no_run: Annotated[
         bool,
         typer.Option("--no-run", help="Only write the files; `evalbook refresh` stores the results later."),
@@ -25,9 +26,10 @@ def command(
     jobs: Jobs = None,
 ) -> None:
     """Start a study of your own, with editable notebooks, tests and CI."""
+    from evalbook.cli._questions import answered
     from evalbook.workbook.fork import plan, write
 
-    fork = plan(folder, source)
+    fork = answered(lambda settings: plan(folder, source, settings), source, assignments, hint=False)
     write(folder, fork)
     print("\n".join([f"Wrote {folder / 'study.yaml'}, its notebooks, tests and CI.", *fork.notes]), flush=True)
     if not no_run:

@@ -3,10 +3,11 @@
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from evalbook.cli._common import Assignments
 from evalbook.errors import InputError
 from evalbook.text import printable
 
@@ -63,23 +64,21 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="Write the scores as CSV or Parquet.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help=f"Show every row, not the first {ROWS}.")] = False,
+    assignments: Assignments = None,
 ) -> None:
     """Show what was understood of some results, and what was left out."""
-    from evalbook.study.loading import open_study
+    from evalbook.cli._questions import answered
+    from evalbook.study.loading import open_study, without_models
 
-    study = open_study(path)
-    if study.reading is None:
-        raise InputError(f"{path} lists no `results` to read; `evalbook run` produces its scores.")
-    if study.spec.models:  # reading runs no model, and settings may name what only those produce
-        known = {*study.reading.scores["task"].cat.categories, *study.reading.scores["metric"].cat.categories}
-        kept = {
-            key: [name for name in getattr(study.spec, key) if name in known]
-            for key in ("metric", "lower_is_better", "higher_is_better")
-        }
-        study.spec = study.spec.model_copy(update={"models": {}, **kept})
-    lines = list(_lines(study, 10**9 if everything else ROWS))
+    def work(settings: dict[str, Any]) -> "tuple[Study, Reading, list[str]]":
+        study = without_models(open_study(path, settings=settings))
+        if study.reading is None:
+            raise InputError(f"{path} lists no `results` to read; `evalbook run` produces its scores.")
+        return study, study.reading, list(_lines(study, 10**9 if everything else ROWS))
+
+    study, reading, lines = answered(work, path, assignments)
     if out is not None:
-        _write(study, study.reading, out)
+        _write(study, reading, out)
         lines += ["", f"Scores: {out}"]
     # A model's name must not be able to steer the terminal.
     print("\n".join(map(printable, lines)))

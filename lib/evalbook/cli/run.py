@@ -1,18 +1,23 @@
 """`evalbook run`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evalbook.cli._common import Jobs, Scheduler, StudyArgument, cores, progress, study_or_default
+from evalbook.cli._common import Assignments, Jobs, Scheduler, StudyArgument, cores, progress, study_or_default
 from evalbook.text import file_name, printable
+
+if TYPE_CHECKING:
+    from evalbook.study import Study
+    from evalbook.verdict import Verdict
 
 
 def command(
     study: StudyArgument = None,
     claim: Annotated[str | None, typer.Option(metavar="MODEL", help="The model said to be ahead.")] = None,
     over: Annotated[list[str] | None, typer.Option(metavar="MODEL", help="A rival; repeat for more.")] = None,
+    assignments: Assignments = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: outputs/<name>.")] = None,
     only: Annotated[
         list[str] | None, typer.Option(metavar="PILLAR", help="Run only this pillar; repeatable.")
@@ -29,28 +34,34 @@ def command(
     ] = None,
 ) -> None:
     """Test a claim, and write the report."""
+    from evalbook.analyses.evidence import in_one_line
     from evalbook.checks import NOT_TESTED, PILLARS
+    from evalbook.cli._questions import answered
     from evalbook.study.loading import open_study
     from evalbook.verdict import changes, outcomes, stored_outcomes
     from evalbook.workbook.runner import run
 
     stored = stored_outcomes(expect) if expect else None
-    opened = open_study(study_or_default(study), claim, over or ())
-    opened.jobs, opened.scheduler = cores(jobs), scheduler
-    opened.command += "".join(f" --only {name}" for name in only or () if name in PILLARS)
-    if no_quotes:
-        opened.spec = opened.spec.model_copy(update={"quotes": False})
-    out = out or Path("outputs", file_name(opened.spec.name))
-    with progress() as step:
-        verdict = run(opened, out, only or (), step)
-    lines = [f"Verdict: {verdict.title}", verdict.sentence, *(f"Note: {each}" for each in verdict.caveats)]
+    source = study_or_default(study)
+
+    def work(settings: dict[str, Any]) -> "tuple[Study, Path, Verdict]":
+        opened = open_study(source, claim, over or (), settings | ({"quotes": False} if no_quotes else {}))
+        opened.jobs, opened.scheduler = cores(jobs), scheduler
+        opened.command += "".join(f" --only {name}" for name in only or () if name in PILLARS)
+        folder = out or Path("outputs", file_name(opened.spec.name))
+        with progress() as step:
+            return opened, folder, run(opened, folder, only or (), step)
+
+    opened, folder, verdict = answered(work, source, assignments)
+    lines = [in_one_line(opened), f"Verdict: {verdict.title}", verdict.sentence]
+    lines += [f"Note: {each}" for each in verdict.caveats]
     lines += [f"  {pillar:<14}{verdict.status(pillar)}" for pillar in PILLARS]
     lines += [f"{name}: {error}" for name, error in verdict.errors.items()]
     untested = [pillar for pillar in opened.spec.require if verdict.status(pillar) == NOT_TESTED]
     lines += [f"Required but not tested: {', '.join(untested)}"] if untested else []
     changed = changes(stored, outcomes(verdict.to_json())) if stored else []
     lines += [f"Differs from {expect}:", *(f"  {line}" for line in changed)] if changed else []
-    print("\n".join(map(printable, [*lines, f"Report: {out / 'report.html'}"])))
+    print("\n".join(map(printable, [*lines, f"Report: {folder / 'report.html'}"])))
     if verdict.errors:
         raise typer.Exit(3)
     if changed or (strict and (verdict.name != "supported" or untested)):

@@ -1,15 +1,20 @@
 """Find a study by its name or path."""
 
+import difflib
 import os
 import pickle
+import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from evalbook.cache import Cache, user_cache
-from evalbook.errors import InputError, unknown
-from evalbook.study.spec import Spec, read_spec
+from evalbook.errors import InputError, set_flags, unknown
+from evalbook.study.settings import merged, shown, spec_with
+from evalbook.study.spec import MAX_BYTES, Spec, read_given
 from evalbook.study.study import Study
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -17,6 +22,8 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED = _PACKAGE / "notebooks" if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parents[1] / "notebooks"
 HANDOVER = "EVALBOOK_HANDOVER"
 STUDY_FILE = "study.yaml"
+_EVIDENCE = ("results", "tasks", "models")
+_SOURCES = {"data", "import", "hf", "openai"}  # of a task's examples, or of a model
 
 
 def shipped_studies() -> dict[str, Path]:
@@ -24,8 +31,47 @@ def shipped_studies() -> dict[str, Path]:
     return {path.parent.name: path for path in sorted(SHIPPED.glob(f"studies/*/{STUDY_FILE}"))}
 
 
+def _has_number(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_number, value.values() if isinstance(value, dict) else value))
+    return bool(re.fullmatch(r"[-+.]?\d[^a-df-z]*", str(value), re.IGNORECASE))
+
+
+def _study_key(key: object) -> str:
+    """The key of a study file that this is, or is a typo of."""
+    return "".join(difflib.get_close_matches(str(key).lower(), Spec.model_fields, n=1, cutoff=0.75))
+
+
+def _is_study(given: dict[str, Any]) -> bool:
+    """Results have keys such as `name`, `models` and `results` too, but hold scores where a study names sources."""
+    scored = False
+    for key, value in given.items():
+        meant, entries = _study_key(key), list(value.values()) if isinstance(value, dict) else []
+        paths = all(isinstance(each, str) for each in (value if isinstance(value, list) else [value]))
+        if key in ("claim", "read") or (meant == "results" and paths and not _has_number(value)):
+            return True
+        if meant in _EVIDENCE and any(isinstance(each, dict) and _SOURCES & set(each) for each in entries):
+            return True
+        scored |= _has_number(value) and (key not in Spec.model_fields or (key in _EVIDENCE and not paths))
+    return not scored and any(map(_study_key, given))
+
+
 def is_study_file(path: Path) -> bool:
-    return path.is_file() and path.suffix.lower() in (".yaml", ".yml")
+    """Whether a path is a study file, perhaps a faulty one, and not results."""
+    if not path.is_file() or path.suffix.lower() not in (".yaml", ".yml"):
+        return False
+    if path.name == STUDY_FILE:
+        return True
+    with path.open("rb") as file:
+        start = file.read(MAX_BYTES).decode("ascii", "ignore").replace("\0", "")
+    # Long results are slow to parse, and most show at a glance that they are no study.
+    keys = set(re.findall(r"""(?:^|[{,])[ "']*(\w+)["' ]*:""", start, re.MULTILINE))
+    if re.match(r"(\s*(#.*|---).*\n)*+\s*(-\s|\[)", start) or not any(map(_study_key, keys)):
+        return False
+    try:
+        return _is_study(read_given(path)[0])
+    except InputError:
+        return len(start) < MAX_BYTES / 2 and bool(keys & {"claim", *_EVIDENCE})
 
 
 def locate(study: str | Path) -> Path:
@@ -42,31 +88,54 @@ def locate(study: str | Path) -> Path:
     raise InputError(f"{study} is no file or folder, and an {unknown('study', study, shipped)}")
 
 
-def open_study(study: str | Path, claim: str | None = None, over: Sequence[str] = ()) -> Study:
-    """A study from a study file, a shipped study's name or bare results, with the claim overridden."""
-    source = locate(study)
+def open_study(
+    study: str | Path,
+    claim: str | None = None,
+    over: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> Study:
+    """A study from a study file, a shipped study's name or bare results, under `settings` and another claim."""
+    source, settings = locate(study), dict(settings or {})
     shipped = source in shipped_studies().values()
     own_file = is_study_file(source)
-    spec = read_spec(source) if own_file else Spec(results=[source.name])
     name = source.parent.name if source.name == STUDY_FILE else source.name if source.is_dir() else source.stem
-    asked = spec.claim
-    rivals = list(over) or [rival for rival in asked.over if rival != claim]
-    asked = asked.model_copy(update={"model": claim or asked.model, "over": rivals})
     words = ["evalbook", "run", source.parent.name if shipped else source.name]
     words += [*(["--claim", claim] if claim else []), *(word for rival in over for word in ("--over", rival))]
+    command = f"{shlex.join(words)} {set_flags(shown(settings, source.parent))}".strip()
+    if claimed := {key: value for key, value in (("model", claim), ("over", list(over))) if value}:
+        settings = merged(settings, {"claim": claimed})
+    given, lines = read_given(source) if own_file else ({"results": [source.name]}, {})
+    spec = spec_with(given, lines, source, settings)
     cache = Cache(source.parent / ".evalbook") if own_file and not shipped else user_cache()
-    spec = spec.model_copy(update={"name": spec.name or name, "claim": asked})
-    return Study(spec, source, cache, command=shlex.join(words))
+    spec = spec.model_copy(update={"name": spec.name or name})
+    return Study(spec, source, cache, command=command, settings=settings)
 
 
-def load_study(study_path: str | Path = STUDY_FILE, out: str | Path | None = None) -> Study:
-    """Open a study in a notebook. Its sections export their tables and figures to `out`, if that is given."""
+def without_models(study: Study) -> Study:
+    """The study as far as its `results` go, so that looking at it runs no model."""
+    if study.spec.models and study.reading:
+        known = {*study.reading.scores["task"].cat.categories, *study.reading.scores["metric"].cat.categories}
+        kept = {  # settings may name what only the models produce
+            key: [name for name in getattr(study.spec, key) if name in known]
+            for key in ("metric", "lower_is_better", "higher_is_better")
+        }
+        study.spec = study.spec.model_copy(update={"models": {}, **kept})
+    return study
+
+
+def load_study(study_path: str | Path = STUDY_FILE, out: str | Path | None = None, **settings: Any) -> Study:
+    """Open a study in a notebook. Its sections export their tables and figures to `out`, if that is given.
+
+    `settings` are keys of the study file, and override it.
+    """
     study = None
     if handover := os.environ.get(HANDOVER):
         # The runner wrote this file moments ago in a private folder, so that no notebook reads or fits again.
         study = pickle.loads(Path(handover).read_bytes())
     if study is None or study.source != locate(study_path):
-        study = open_study(study_path)
+        study = open_study(study_path, settings=settings)
+    elif (wanted := merged(study.settings, settings)) != study.settings:
+        study = replace(open_study(study_path, settings=wanted), emitted=study.emitted)
     study.out = None if out is None else Path(out)
     if "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
         study.destination.make_current()

@@ -136,14 +136,18 @@ def _explain(error: ValidationError, lines: dict[tuple[str, ...], int]) -> str:
     return ": ".join(filter(None, [f"line {line}" if line else "", ".".join(place), message]))
 
 
+def text_of(path: Path) -> str:
+    """A study file's text, however it was saved."""
+    return str(from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
+
+
 def read_given(path: Path) -> tuple[dict[str, Any], dict[tuple[str, ...], int]]:
     """What a study file says, not yet validated, and the line of each value."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: a study file may hold at most {MAX_BYTES:,} bytes.")
-    source = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     lines: dict[tuple[str, ...], int] = {}
     try:
-        loader = AsTyped(str(source or ""))
+        loader = AsTyped(text_of(path))
         if not isinstance(root := loader.get_single_node(), yaml.MappingNode):
             raise InputError("expected settings such as `results:` and `claim:`.")
         _survey(root, (), lines)

@@ -10,6 +10,7 @@ from pathlib import Path
 from evalbook.cache import file_digest, versions
 from evalbook.models.footprint import python_files
 from evalbook.study import Study
+from evalbook.study.settings import shown
 
 FORMAT = 1
 
@@ -46,6 +47,7 @@ def manifest(study: Study, notebooks: Mapping[str, Path], seconds: Mapping[str, 
         "format": FORMAT,
         "study": study.spec.name,
         "command": study.command,
+        "settings": shown(study.settings, study.folder),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "seed": study.spec.seed,
         "inputs": [

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import json
 import pickle
+import re
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -18,6 +19,7 @@ from evalbook.checks import PILLARS
 from evalbook.errors import unknown
 from evalbook.study import SHIPPED, Study
 from evalbook.study.loading import HANDOVER
+from evalbook.study.settings import shown
 from evalbook.verdict import Verdict
 from evalbook.workbook import output
 from evalbook.workbook.kernels import Executed, kernels
@@ -29,6 +31,7 @@ from evalbook.workbook.report import report
 Progress = Callable[[str], contextlib.AbstractContextManager[object]]
 # Notebooks run side by side, so each keeps to one thread.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_LOAD = re.compile(r"(load_study\(\s*study_path\b[^()*]*?),?\s*\)")
 
 
 def prepare(study: Study, pillars: Collection[str]) -> None:
@@ -48,6 +51,10 @@ def _kept(run: Executed, study: Study, folder: Path) -> str:
     for cell in notebook.cells:
         if tagged(cell, "injected-parameters"):
             cell.source = f"study_path = {path_from(folder, study)!r}\nout = None"
+            cell.source += f"\nsettings = {shown(study.settings, study.folder)!r}" if study.settings else ""
+        elif study.settings and cell.cell_type == "code":
+            # Here they came with the handed study. Alone, the notebook has to pass them itself.
+            cell.source = _LOAD.sub(r"\1, **settings)", cell.source)
     return str(nbformat.writes(notebook))
 
 

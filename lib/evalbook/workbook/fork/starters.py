@@ -1,12 +1,13 @@
 """What a first study file should say about the user's file."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from evalbook.errors import InputError
-from evalbook.study.loading import open_study
+from evalbook.study.loading import open_study, without_models
 from evalbook.tabular import read_table
 
 _TARGETS = ("target", "label", "labels", "class", "category", "intent", "sentiment", "y")
@@ -37,7 +38,15 @@ def examples_in(source: Path) -> dict[str, Any] | None:
     return {"kind": "table", "inputs": numeric, "target": target, **roles} if numeric else None
 
 
-def standing_of(source: Path) -> dict[str, Any]:
+def check_results(source: Path, settings: Mapping[str, Any]) -> None:
+    """Raise what a study's results leave unclear, or what is wrong with `settings`, without running a model."""
+    study = open_study(source, settings=settings)
+    if study.reading:
+        study.check_names()
+        without_models(study).panel  # noqa: B018 (building it raises the questions)
+
+
+def standing_of(source: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The best models of some results and their tasks, as names for the study file's comments."""
-    study = open_study(source)
+    study = open_study(source, settings=settings)
     return {"models": list(study.board.table.index[:3]), "tasks": list(study.panel.names[:2])}
