@@ -4,25 +4,64 @@ import difflib
 import json
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 Choice = dict[str, Any]
 TOP_LEVEL = ("metric", "lower_is_better", "higher_is_better", "task_groups")  # the others belong to `read`
 
 
+def _quoted(text: str) -> str:
+    """Text in YAML's double quotes, with an escape for all that a terminal or a page would not show as it is."""
+    escaped = (c if c.isprintable() and c != "\\" else c.encode("unicode_escape").decode() for c in text)
+    return '"' + "".join(escaped).replace('"', '\\"').replace("`", r"\x60").replace("  ", r" \x20") + '"'
+
+
+def as_yaml(value: Any) -> str:
+    """A setting's value as one line of a study file."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(as_yaml, value))}]"
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    plain = re.fullmatch(r"\w( ?[\w@.+/()%-])*", text := str(value)) and text.lower() != "null"
+    return text if plain else _quoted(text)
+
+
+def _assignments(key: str, value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping) and value:
+        for name, each in value.items():
+            part = name if re.fullmatch(r"[\w@+/-]+", str(name)) else _quoted(str(name))
+            yield from _assignments(f"{key}.{part}", each)
+        return
+    # Here one name stands for a list of it.
+    if (
+        isinstance(value, list | tuple)
+        and len(value) == 1
+        and key.partition(".")[0] in ("read", *TOP_LEVEL[:3])
+    ):
+        value = value[0]
+    as_typed = isinstance(value, str) and _quoted(value) == f'"{value}"' and value == value.strip()
+    special = as_typed and (value.lower() in ("", "~", "null") or value[0] in "[{'")
+    yield f"{key}={value if as_typed and not special else as_yaml(value)}"
+
+
+def set_flags(settings: Mapping[str, Any]) -> str:
+    """Keys of the study file as the `--set` flags that give them, quoted for a POSIX shell."""
+    pairs = (pair for key, value in settings.items() for pair in _assignments(key, value))
+    return " ".join(f"--set {shlex.quote(pair)}" for pair in pairs)
+
+
+def as_settings(choice: Choice) -> dict[str, Any]:
+    """Settings of `read_scores` as keys of the study file."""
+    read = {key: value for key, value in choice.items() if key not in TOP_LEVEL}
+    return ({"read": read} if read else {}) | {key: value for key, value in choice.items() if key in TOP_LEVEL}
+
+
 def flags(choice: Choice) -> str:
     """Settings of `read_scores` as the `--set` flags that give them."""
-
-    def pairs(key: str, value: Any) -> list[str]:
-        if isinstance(value, dict):
-            return [pair for inner, each in value.items() for pair in pairs(f"{key}.{inner}", each)]
-        only = value[0] if isinstance(value, list) and len(value) == 1 else value
-        plain = isinstance(only, str) and re.fullmatch(r"\w[\w@.+/-]*", only) and only.lower() != "null"
-        return [f"{key}={only if plain else json.dumps(value, ensure_ascii=False)}"]
-
-    keys = {key: key if key in TOP_LEVEL else f"read.{key}" for key in choice}
-    return " ".join(f"--set {shlex.quote(pair)}" for key in choice for pair in pairs(keys[key], choice[key]))
+    return set_flags(as_settings(choice))
 
 
 class InputError(ValueError):

@@ -1,5 +1,7 @@
 """What is said beside the verdict, and when unscored items make it inconclusive."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ import pytest
 import evalbook as eb
 from evalbook.analyses import evidence
 from harness_files import inspect_log, lm_eval, write
-from synthetic import study_file
+from synthetic import answers, study_file
 
 
 def caveats(folder):
@@ -101,5 +103,23 @@ def test_the_report_says_where_each_direction_came_from(tmp_path):
     board = pd.DataFrame({"model": ["a", "b"], "x": [1, 2], "y loss": [3, 5], "z": [4, 9], "Rank": [1, 2]})
     section = evidence.what_was_read(eb.load_study(study_file(tmp_path, board, "lower_is_better: z")))
     tasks = section.tables[0].frame[["better is", "by"]].to_numpy().tolist()
-    assert tasks == [["higher", "default"], ["lower", "its name"], ["lower", "the study"]]
+    assert tasks == [["higher", evidence.ASSUMED], ["lower", "the catalogue"], ["lower", "the study"]]
     assert "'Rank'" in section.tables[-1].csv() and str(tmp_path) not in section.tables[-1].csv()
+
+
+def test_one_line_says_what_was_read_and_stays_short(tmp_path):
+    tasks = [
+        answers({"a": 1, "b": 0}, 50, task="x", metric="accuracy", task_group="g"),
+        answers({"a": 1, "b": 0}, 30, task="y", metric="accuracy", task_group="g"),
+        answers({"a": 1, "b": 0}, 20, task="z", metric="slips ↓"),
+        answers({"a": 1, "b": 0}, 10, task="w", metric="score"),
+    ]
+    study = eb.load_study(study_file(tmp_path, pd.concat(tasks)))
+    study.reading = replace(study.reading, left_out=tuple(f"{n} {'long ' * 20}" for n in range(40)))
+    line = evidence.in_one_line(study)
+    assert line.startswith(
+        "Read: 2 models, 4 tasks in 3 groups, 110 items; 'accuracy' (higher is better), 'slips"
+    )
+    assert "taken as better" in line and "40 columns" in line and len(line) < 320
+    by = evidence.what_was_read(study).tables[0].frame.set_index("task")["by"].to_dict()
+    assert by == {"w": evidence.ASSUMED, "x": "the catalogue", "y": "the catalogue", "z": "the file"}

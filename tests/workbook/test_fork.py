@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pandas as pd
@@ -7,10 +8,11 @@ import yaml
 import evalbook as eb
 from evalbook.workbook.fork import plan, write
 from evalbook.workbook.fork.origin import from_record
+from evalbook.workbook.fork.saving import with_settings
 from evalbook.workbook.notebooks import notebooks_for
 from evalbook.workbook.output import staging
 from evalbook.workbook.refresh import refresh
-from synthetic import answers
+from synthetic import answers, study_file
 
 
 def forked(folder, source=None):
@@ -77,6 +79,7 @@ def test_a_copied_study_keeps_its_own_history_and_needs_its_evidence_beside_it(t
     for name in ("history/theirs.jsonl", "other-history/ours.jsonl"):
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).touch()
+    answers({"a": 1}).to_csv(tmp_path / "scores.csv", index=False)
     (source := tmp_path / "other.yaml").write_text("results: scores.csv")
     assert [name for name in plan(tmp_path / "new", str(source)).files if "history" in name] == [
         "history/ours.jsonl"
@@ -120,3 +123,48 @@ def test_a_checkout_is_pinned_to_its_remote_once_the_commit_is_there(tmp_path):
     assert "CI can reach" in from_record(record).notes[0]
     git("update-ref", "refs/remotes/origin/main", "HEAD")
     assert from_record(record).place == f"git+ssh://git@example.org/team/evalbook.git@{commit}"
+
+
+COMMENTED = """# why
+results: scores.csv  # where
+claim:
+  # whose
+  model: a  # ours
+  over:
+    - b
+  # how far
+read: {missing: x}  # gaps
+description: |
+  Two
+  lines
+seed:
+# the end"""
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"claim": {"over": ["007", "a: #b"], "margin": "0.1"}, "seed": "4", "quotes": False},
+        {"claim": {"model": "007", "over": None}, "read": {"missing": ["no", "*"], "decimal": "point"}},
+        {"description": "null", "lower_is_better": "score", "ranking": {}},
+    ],
+)
+def test_a_copied_study_keeps_its_comments_and_gains_the_settings(tmp_path, settings):
+    source = study_file(tmp_path / "old", answers({"a": 1, "b": 0, "007": 0, "a: #b": 0}))
+    source.write_text(COMMENTED.replace("\n", "\r\n"), "utf-16", newline="")
+    write(tmp_path / "old copy", plan(tmp_path / "old copy", str(source), settings))
+    copy = eb.load_study(tmp_path / "old copy")
+    assert copy.spec == eb.load_study(source, **settings, name="old copy").spec
+    assert all(comment in copy.source.read_text() for comment in re.findall("#.*", COMMENTED))
+
+
+def test_a_setting_does_not_spread_through_an_alias():
+    saved = with_settings("tasks:\n  a: &same\n    data: x\n  b: *same\n", {"tasks": {"a": {"data": "y"}}})
+    assert yaml.safe_load(saved) == {"tasks": {"a": {"data": "y"}, "b": {"data": "x"}}}
+
+
+def test_a_study_with_an_open_question_is_not_copied(tmp_path):
+    source = study_file(tmp_path / "old", answers({"a": 1, "b": 0}, metric="wobble"))
+    with pytest.raises(eb.InputError) as error:
+        plan(tmp_path / "new", str(source))
+    assert {"lower_is_better": ["wobble"]} in error.value.choices

@@ -1,11 +1,11 @@
 """What the evidence is, and where it makes the comparison unfair."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import pandas as pd
 
-from evalbook import scores, text
+from evalbook import metrics, scores, text
 from evalbook.analyses.comparability import differences, worst_case
 from evalbook.checks import Check
 from evalbook.inference.panel import Task
@@ -14,6 +14,7 @@ from evalbook.sections import Section, Table
 from evalbook.study import Study
 
 MAX_WARNINGS = 4  # beside the verdict; the rest are under what was read
+ASSUMED = "assumed: no metric is named"
 
 
 def headline(study: Study) -> Check:
@@ -42,33 +43,78 @@ def caveats(study: Study) -> list[str]:
     return [*found, *warnings, *(study.measurements.notes if study.spec.models else ())]
 
 
-def _direction_from(study: Study, task: Task, flagged: bool) -> str:
-    stated = [*study.spec.lower_is_better, *study.spec.higher_is_better]
-    if any(name == task.name or scores.called(name, [task.metric]) for name in stated):
-        return "the study"
-    return "the results" if flagged else "its name" if task.sign < 0 else "default"
+def _directions_from(study: Study) -> dict[str, str]:
+    """For each task, what says whether higher or lower is better."""
+    rows, stated = study.rows, [*study.spec.lower_is_better, *study.spec.higher_is_better]
+    flagged = set(rows["task"][rows["lower_is_better"].notna()].unique()) if "lower_is_better" in rows else ()
+
+    def source(task: Task) -> str:
+        if any(name == task.name or scores.called(name, [task.metric]) for name in stated):
+            return "the study"
+        name = task.name if task.metric == metrics.UNNAMED else task.metric
+        if task.name in flagged or metrics.said_lower(name) is not None:
+            return "the file"
+        unnamed = task.metric == metrics.UNNAMED and _metric_of(task) == metrics.UNNAMED
+        return ASSUMED if unnamed else "the catalogue"
+
+    return {task.name: source(task) for task in study.panel.tasks}
+
+
+def _metric_of(task: Task) -> str:
+    """The metric's name, which a task such as 'Books WER' may hold."""
+    known = metrics.find(task.name) if task.metric == metrics.UNNAMED else None
+    return known.name if known else task.metric
+
+
+def _few(names: Iterable[str], limit: int) -> str:
+    return text.listing([f"'{name[:29]}…'" if len(name) > 30 else f"'{name}'" for name in names], limit)
+
+
+def in_one_line(study: Study) -> str:
+    """What was read: how many models, tasks and items, the metric and its direction, and the columns left out."""
+    panel, rows, reading = study.panel, study.rows, study.reading
+    size = f"{text.count(len(panel.models), 'model')}, {text.count(len(panel.tasks), 'task')}"
+    if "task_group" in rows and rows["task_group"].count():
+        group_of = rows[["task", "task_group"]].drop_duplicates("task").set_index("task")["task_group"]
+        groups = group_of.reindex(panel.names)
+        size += f" in {text.count(groups.nunique() + groups.isna().sum(), 'group')}"  # a task alone is one
+    items = pd.Series([len(task.items) or pd.Series(task.n).max() for task in panel.tasks], dtype=float)
+    if reading and reading.votes is not None and panel.names == ["votes"]:
+        size += f", {text.count(len(reading.votes), 'vote')}"
+    elif items.count():
+        size += f", {'at least ' if items.hasnans else ''}{text.count(items.sum(), 'item')}"
+    sources, parts = _directions_from(study), []
+    for sign, way in ((1, "higher"), (-1, "lower")):
+        named = [task for task in panel.tasks if task.sign == sign and sources[task.name] != ASSUMED]
+        if names := Counter(map(_metric_of, named)).most_common():
+            parts.append(f"{_few([name for name, _ in names], 3)} ({way} is better)")
+    if ASSUMED in sources.values():
+        parts.append("scores that name no metric (higher is taken as better)")
+    line = f"Read: {size}; {', '.join(parts)}."
+    if reading and reading.left_out:
+        line += f" Left out {text.count(len(reading.left_out), 'column')}: {_few(reading.left_out, 4)}."
+    return line
 
 
 def _tasks(study: Study) -> pd.DataFrame:
-    rows, table = study.rows, study.scores
-    flagged = set(rows["task"][rows["lower_is_better"].notna()].unique()) if "lower_is_better" in rows else ()
+    table, sources = study.scores, _directions_from(study)
     pairs = table[["task", "metric"]].iloc[:0]
     if len(table["metric"].cat.categories) > 1:
         pairs = table[["task", "metric"]].drop_duplicates()
-    metrics = pairs.astype("str").groupby("task")["metric"].agg(sorted)
+    measured = pairs.astype("str").groupby("task")["metric"].agg(sorted)
     described = pd.DataFrame(
         {
             "task": task.name,
             "metric": task.metric,
             "better is": "higher" if task.sign > 0 else "lower",
-            "by": _direction_from(study, task, task.name in flagged),
+            "by": sources[task.name],
             "models": study.panel.board[task.name].count(),
             "items": pd.Series(task.n).max(),
             "scores": "per item" if task.values.size else "one a model",
             "other metrics": "; ".join(others[:4] + ["…"] * (len(others) > 4)) or None,
         }
         for task in study.panel.tasks
-        for others in [[name for name in metrics.get(task.name, ()) if name != task.metric]]
+        for others in [[name for name in measured.get(task.name, ()) if name != task.metric]]
     )
     return described.dropna(axis=1, how="all")
 
@@ -105,8 +151,13 @@ def what_was_read(study: Study) -> Section:
     )
     if absent := [name for name in study.scores["model"].cat.categories if name not in panel.models]:
         words.append(f"No headline score was found for {text.listing(absent)}.")
+    tasks = _tasks(study)
+    if (tasks["by"] == ASSUMED).any():
+        words.append("Where no metric is named, higher is taken as better; if not, set `lower_is_better`.")
+    if reading and reading.left_out:
+        words.append(f"{text.count(len(reading.left_out), 'column')} left out: {_few(reading.left_out, 12)}.")
     tables = [
-        Table(_tasks(study), "Tasks", limit=60, folded=len(panel.tasks) > 10),
+        Table(tasks, "Tasks", limit=60, folded=len(panel.tasks) > 10),
         Table(_models(study), "Models", limit=60, folded=True),
     ]
     if reading is not None:

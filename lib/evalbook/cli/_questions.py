@@ -83,7 +83,7 @@ def answered(
                 if not error.choices:
                     raise
                 choices = [_whole(choice, _in_force(study, settings)) for choice in error.choices]
-                question = InputError(error.question, choices, error.meanings)
+                question = InputError(error.question, list(zip(error.meanings, choices, strict=True)))
             if not _at_terminal():
                 raise question
             time.sleep(max(0, next_question - time.monotonic()))

@@ -16,7 +16,7 @@ from typing import Literal
 
 from evalbook.metrics.names import ABOUT_A_METRIC, QUALIFIERS, brackets, split_of, words
 
-__all__ = ["UNNAMED", "Metric", "catalogue", "find", "of", "split_of", "usual", "words"]
+__all__ = ["UNNAMED", "Metric", "catalogue", "find", "of", "said_lower", "split_of", "usual", "words"]
 
 UNNAMED = "score"
 LONGEST = 5  # words in a spelling
@@ -152,17 +152,21 @@ def _named(name: str) -> Metric | None:
     return next((head for head in named if head.name != UNNAMED), named[0] if named else None)
 
 
+def said_lower(name: str) -> bool | None:
+    """Whether a name says that lower is better, by an arrow or in words. None if it says neither."""
+    down = bool(re.search(r"(?i)[↓⬇▼]|(lower|smaller|less)[ _](is[ _])?better", name))
+    up = bool(re.search(r"(?i)[↑⬆▲]|(higher|larger|more)[ _](is[ _])?better", name))
+    return None if down == up else down
+
+
 @lru_cache(maxsize=1 << 16)
 def find(name: str) -> Metric | None:
     """The metric that a name stands for, by its head: `error_detection_f1` is an F1. None if it is not known.
 
     An arrow in the name, or words like 'lower is better', give the direction of any metric.
     """
-    name = name[:200]
-    down = bool(re.search(r"(?i)[↓⬇▼]|(lower|smaller|less)[ _](is[ _])?better", name))
-    up = bool(re.search(r"(?i)[↑⬆▲]|(higher|larger|more)[ _](is[ _])?better", name))
-    metric = _named(name)
-    return metric if down == up else replace(metric or catalogue()[UNNAMED], lower=down)
+    metric, lower = _named(name[:200]), said_lower(name[:200])
+    return metric if lower is None else replace(metric or catalogue()[UNNAMED], lower=lower)
 
 
 @lru_cache(maxsize=1 << 16)

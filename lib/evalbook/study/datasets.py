@@ -227,4 +227,4 @@ def load_dataset(
     try:
         return _dataset(name, spec, _source(spec, folder, options or ReadOptions()), seed)
     except InputError as error:
-        raise InputError(f"task '{name}' ({spec.data or spec.import_}): {error}") from error
+        raise error.within(f"task '{name}' ({spec.data or spec.import_})") from error

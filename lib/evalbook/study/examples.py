@@ -30,7 +30,7 @@ def read_examples(
     try:
         table = read_table(path, typed=True, options=options)
     except InputError as error:
-        raise InputError(str(error).removeprefix(f"{path}: ")) from None
+        raise InputError(error.question.removeprefix(f"{path}: "), error.answers) from None
     for name in set(named) - set(table):
         alike = [
             column for column in table if column.casefold() == name.strip().casefold() and column not in named

@@ -138,7 +138,9 @@ def _explain(error: ValidationError, lines: dict[tuple[str, ...], int]) -> str:
 
 def text_of(path: Path) -> str:
     """A study file's text, however it was saved."""
-    return str(from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
+    return str(
+        from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or ""
+    )
 
 
 def read_given(path: Path) -> tuple[dict[str, Any], dict[tuple[str, ...], int]]:

@@ -52,7 +52,7 @@ def with_settings(source: str, settings: Mapping[str, Any]) -> str:
     new = applied(old, settings)
     plain, edited = "".join(_lines(new, 0)), source
     edits = _edits(source, yaml.compose(source, AsTyped), old, new)
-    for start, end, words in reversed(sorted(edits, key=lambda edit: edit[0])):
+    for start, end, words in sorted(edits, key=lambda edit: edit[0])[::-1]:
         edited = edited[:start] + words + edited[end:]
     # An edit to text that an alias repeats says more than was meant; such a file is written anew.
     try:
