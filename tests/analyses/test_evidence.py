@@ -109,12 +109,13 @@ def test_the_report_says_where_each_direction_came_from(tmp_path):
 
 def test_one_line_says_what_was_read_and_stays_short(tmp_path):
     tasks = [
-        answers({"a": 1, "b": 0}, 50, task="x", metric="accuracy", task_group="g"),
-        answers({"a": 1, "b": 0}, 30, task="y", metric="accuracy", task_group="g"),
+        answers({"a": 1, "b": 0}, 50, task="x", metric="accuracy"),
+        answers({"a": 1, "b": 0}, 30, task="y", metric="accuracy"),
         answers({"a": 1, "b": 0}, 20, task="z", metric="slips ↓"),
         answers({"a": 1, "b": 0}, 10, task="w", metric="score"),
     ]
     study = eb.load_study(study_file(tmp_path, pd.concat(tasks)))
+    study.rows = study.rows.assign(task_group=study.rows["task"].map({"x": "g", "y": "g"}))
     study.reading = replace(study.reading, left_out=tuple(f"{n} {'long ' * 20}" for n in range(40)))
     line = evidence.in_one_line(study)
     assert line.startswith(

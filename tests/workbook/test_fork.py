@@ -168,3 +168,9 @@ def test_a_study_with_an_open_question_is_not_copied(tmp_path):
     with pytest.raises(eb.InputError) as error:
         plan(tmp_path / "new", str(source))
     assert {"lower_is_better": ["wobble"]} in error.value.choices
+
+
+def test_results_that_need_the_studys_own_models_do_not_stop_a_copy(tmp_path):
+    own = "tasks: {quiz: {data: q.csv}}\nmodels: {a: {import: 'm.py:a'}}"
+    source = study_file(tmp_path / "old", answers({"a": 1}, variant="typos", severity=0.1), own)
+    assert plan(tmp_path / "new", str(source)).files["study.yaml"] == source

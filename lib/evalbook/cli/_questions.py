@@ -5,7 +5,6 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 import typer
@@ -57,7 +56,7 @@ def _prompt(question: InputError) -> int | None:
 
 
 def _in_force(study: str | None, settings: Settings) -> Settings:
-    source: Path | None = None if study is None else locate(study)
+    source = None if study is None else locate(study)
     return applied(read_given(source)[0] if source and is_study_file(source) else {}, settings)
 
 
@@ -74,7 +73,8 @@ def answered(
 
     A question ends `work`, and so its progress display, before the prompt is drawn.
     """
-    settings, answers, next_question = parse(assignments or ()), {}, 0.0
+    settings, next_question = parse(assignments or ()), 0.0
+    answers: Settings = {}
     try:
         while True:
             try:

@@ -36,7 +36,7 @@ def _value(typed: str) -> Any:
             depth -= isinstance(token, yaml.FlowSequenceEndToken | yaml.FlowMappingEndToken)
             if depth > MAX_DEPTH or isinstance(token, yaml.AnchorToken | yaml.AliasToken | yaml.TagToken):
                 raise yaml.YAMLError
-            if not depth and 0 < token.end_mark.index < len(typed):
+            if not depth and token.end_mark and 0 < token.end_mark.index < len(typed):
                 return typed  # it only starts like one: `[ours] 7B`, `{model}-{params}`
         return yaml.load(typed, AsTyped)
     except (yaml.YAMLError, ValueError):

@@ -22,15 +22,18 @@ from evalbook.workbook.runner import Progress, prepare
 
 def _study_of(path: Path) -> Study:
     """The study that a notebook's `parameters` cell names."""
-    source = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if tagged(cell, "parameters"))
+    cells = nbformat.read(path, 4).cells
+    injected = [cell for cell in cells if tagged(cell, "injected-parameters")]  # by `evalbook run`
+    source = "\n".join(cell.source for cell in cells if tagged(cell, "parameters") or cell in injected)
     try:
         named = {
             ast.unparse(s.targets[0]): s.value for s in ast.parse(source).body if isinstance(s, ast.Assign)
         }
         study = ast.literal_eval(named["study_path"])
+        settings = ast.literal_eval(named["settings"]) if injected and "settings" in named else None
     except (SyntaxError, ValueError, KeyError):
         raise InputError(f"{path}: the `parameters` cell must set `study_path` to a quoted path.") from None
-    return open_study(path.parent / study if (path.parent / study).exists() else study)
+    return open_study(path.parent / study if (path.parent / study).exists() else study, settings=settings)
 
 
 def refresh(path: Path, jobs: int, progress: Progress = contextlib.nullcontext) -> dict[str, str]:

@@ -28,7 +28,7 @@ def _lines(values: Mapping[str, Any], indent: int) -> Iterator[str]:
             yield f"{' ' * indent}{as_yaml(key)}: {as_yaml(value)}\n"
 
 
-def _edits(source: str, node: yaml.MappingNode, old: dict[str, Any], new: dict[str, Any]) -> Iterator[Edit]:
+def _edits(source: str, node: Any, old: dict[str, Any], new: dict[str, Any]) -> Iterator[Edit]:
     for key, value in node.value:
         before, after = old.get(key.value), new.get(key.value)
         if key.value in old and key.value not in new:

@@ -41,9 +41,15 @@ def examples_in(source: Path) -> dict[str, Any] | None:
 def check_results(source: Path, settings: Mapping[str, Any]) -> None:
     """Raise what a study's results leave unclear, or what is wrong with `settings`, without running a model."""
     study = open_study(source, settings=settings)
-    if study.reading:
-        study.check_names()
+    if study.reading is None:
+        return
+    study.check_names()
+    whole = not study.spec.models
+    try:
         without_models(study).panel  # noqa: B018 (building it raises the questions)
+    except InputError as error:
+        if whole or error.choices:  # what else the results lack, the models may supply
+            raise
 
 
 def standing_of(source: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
