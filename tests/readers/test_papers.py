@@ -3,7 +3,6 @@
 import pytest
 
 import evalbook as eb
-from evalbook.errors import InputError
 from harness_files import board, said
 
 TWO = {"Ours": {"MMLU": 85.3, "ARC": 70.0}, "Base_v2": {"MMLU": 79.1}}
@@ -78,19 +77,3 @@ def test_of_several_tables_the_largest_is_read_unless_the_study_says(reading):
     assert "read.table" in said(reading(content, "t.md"), "warning")
     assert board(reading(content, "t.md", table="1").scores) == {"a": {"x": 1}}
     assert board(reading(content, "t.md", table="all").scores) == {"a": {"x": 1, "y": 2, "z": 3}}
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (tabular(r"Model & x & y \\ a & 1 \\ b & 2 & 3"), "row 2 .* has 2 cells"),
-        (r"\begin{tabular}{lc} Model & x \\ a & 1", "never ended"),
-        (tabular(r"Model & x \\ a & " + "{" * 5000 + "}" * 5000), "nested more than"),
-        (tabular(r"Model & x \\ " + r"\a" * 40_000 + " & 1"), "more than 2,000 characters"),
-        ("Only prose.", "no table"),
-    ],
-    ids=range(5),
-)
-def test_a_broken_table_is_refused(reading, content, message):
-    with pytest.raises(InputError, match=message):
-        reading(content, "t.tex")

@@ -18,7 +18,6 @@ from evalbook.readers import (
     lm_eval,
     mteb,
     names,
-    papers,
     runs,
     trackers,
     units,
@@ -109,11 +108,11 @@ class _Pile:
                         runs.verify(run, self.notes)
                 self.runs.setdefault(harness.NAME, []).extend(found)
                 return str(harness.NAME)
-        is_paper = papers.recognise(source)
-        tables = papers.read_grids(source) if is_paper else grids.read_grids(source)
+        tables = grids.read_grids(source)
+        is_paper = any(grid.attrs.get("document") for grid in tables.values())
         if not named and source.opening[:1] in "{[" and not source.is_json_lines and not is_paper:
             # Any JSON can be bent into a table; a configuration file must not pass for results.
-            roles = columns.roles(list(tables[""]), self.options)
+            roles = columns.roles(list(next(iter(tables.values()))), self.options)
             if not (
                 "item" in roles
                 or ("model" in roles and "name" not in columns.plain(roles["model"][0]).split("_")[:1])
@@ -130,7 +129,7 @@ class _Pile:
         found = {}
         problem: InputError = NotScores("no table was found in it.")
         for name, grid in tables.items():
-            title = grid.attrs.pop("title", "")
+            title, grid.attrs = grid.attrs.get("title", ""), {}
             self.headings |= {
                 *grid,
                 *(each.partition(".")[2] for each in grid),

@@ -14,6 +14,7 @@ def read_table(path: str | Path, typed: bool = False, options: FileOptions | Non
     """Any table file as a frame of text, with '' for an empty cell. `typed` keeps Parquet's and JSON's types."""
     with naming(file := File(Path(path), "", options or FileOptions())):
         grid = next(iter(read_grids(file, flat=False).values()))
+    grid.attrs = {}
     for name in grid:
         if isinstance(grid[name].dtype, pd.CategoricalDtype):
             grid[name] = grid[name].astype(grid[name].cat.categories.dtype)

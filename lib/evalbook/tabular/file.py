@@ -96,6 +96,11 @@ class File:
     def stem(self) -> str:
         return Path(self.path.stem).stem if self.packed else self.path.stem
 
+    @property
+    def suffix(self) -> str:
+        """In lower case, and not that of its compression."""
+        return (Path(self.path.stem) if self.packed else self.path).suffix.lower()
+
     @cached_property
     def packed(self) -> str | None:
         with self.path.open("rb") as file:
