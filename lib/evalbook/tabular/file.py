@@ -219,7 +219,7 @@ class FileError(InputError):
     """An error whose message starts with the file's path."""
 
     def __init__(self, path: object, cause: str = "", sound: bool = False) -> None:
-        super().__init__(f"{path}: {cause}" if cause else path)
+        super().__init__(f"{path}: {cause}" if cause else str(path))
         self.cause, self.sound = cause, sound
 
 
