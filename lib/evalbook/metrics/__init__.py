@@ -25,7 +25,7 @@ _COST_UNITS = {
     "time": r"(?<![^\s(\[_])(s|ms|[µμu]s|ns|sec|min|hrs?)(/\w+)?[)\]]?$",
     "speed": r"/\s?(s|sec|second)[)\]]?$",
     "memory": r"(?i)(?<![a-z])[kmg]i?b[)\]]$|[(\[_ ][MG]i?B$",
-    "money": r"[(\[]\s*[$€£]|^[$€£]",
+    "money": r"([(\[]\s*|^)([€£]|\$(?!.*\$))",  # between two dollar signs stands a formula
 }
 
 
