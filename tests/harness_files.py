@@ -132,14 +132,14 @@ def inspect_archive(path, log, deflated=False, summaries=True):
     return path
 
 
-def helm(folder, model, entries, name="quiz:subject=art", shots=5):
-    """One HELM run from (instance, split, perturbation, exact match)."""
+def helm(folder, model, entries, name="quiz:subject=art", shots=5, others=None, groups=()):
+    """One HELM run from (instance, split, perturbation, exact match). `others` are metrics with one value."""
 
     def stat(metric, split, perturbation, value):
         named = {"name": metric, "split": split} | ({"perturbation": perturbation} if perturbation else {})
         return {"name": named, "count": 1, "mean": value}
 
-    rows, groups = [], {}
+    rows, cells = [], {}
     for instance, split, perturbation, value in entries:
         stats = [
             stat(metric, split, perturbation, value)
@@ -147,13 +147,15 @@ def helm(folder, model, entries, name="quiz:subject=art", shots=5):
         ]
         rows.append({"instance_id": instance, "train_trial_index": 0, "stats": stats})
         rows[-1] |= {"perturbation": perturbation} if perturbation else {}
-        groups.setdefault((split, json.dumps(perturbation)), []).append(value)
-    stats = [
-        stat("exact_match", split, json.loads(key), np.mean(each)) for (split, key), each in groups.items()
+        cells.setdefault((split, json.dumps(perturbation)), []).append(value)
+    stats = [stat("exact_match", split, json.loads(key), np.mean(each)) for (split, key), each in cells.items()]
+    stats += [
+        stat(metric, split, None, value) for metric, value in (others or {}).items() for split, _ in cells
     ]
     stats.append(stat("exact_match", "test", {"name": "robustness", "computed_on": "worst"}, 0.0))
     adapter = {"model": model, "method": "multiple_choice_joint", "max_train_instances": shots}
     spec = {"name": f"{name},model={model.replace('/', '_')}", "scenario_spec": {}, "adapter_spec": adapter}
+    spec["groups"] = list(groups)
     for stem, content in (("run_spec", spec), ("stats", stats), ("per_instance_stats", rows)):
         write(folder / f"{stem}.json", content)
     return folder
@@ -165,6 +167,40 @@ def mteb(folder, model, revision, task, cells, data="abc"):
         splits.setdefault(split, []).append({"hf_subset": subset, "main_score": score, "f1": float("nan")})
     content = {"task_name": task, "dataset_revision": data, "mteb_version": "1.20", "scores": splits}
     return write(folder / model.replace("/", "__") / revision / f"{task}.json", content)
+
+
+def lm_figures(folder, model, results, **more):
+    """A results file of lm-evaluation-harness with no samples. A bare number is a task's accuracy."""
+    results = {task: each if isinstance(each, dict) else {"acc,none": each} for task, each in results.items()}
+    content = {"results": results, "versions": {}, "configs": {}, "model_name": model}
+    return write(folder / model / "results.json", content | more)
+
+
+def eee_result(name, score, metric="acc", n=None, config=None, **more):
+    details = {"score": score, "uncertainty": {"num_samples": n}}
+    config = {"metric_name": metric, "lower_is_better": False} | (config or {})
+    return {"evaluation_name": name, "metric_config": config, "score_details": details} | more
+
+
+def eee(path, model, results, library="lm_eval"):
+    """A record of Every Eval Ever."""
+    record = {"model_info": {"id": model}, "eval_library": {"name": library}, "evaluation_results": results}
+    return write(path, record)
+
+
+def groups(scores):
+    """{task: its group, or None}."""
+    labels = scores.reindex(columns=["task", "task_group"]).astype(object).drop_duplicates()
+    assert labels["task"].is_unique
+    return {task: group if isinstance(group, str) else None for task, group in labels.to_numpy()}
+
+
+def lower(scores):
+    """{metric: whether lower is better, or None}."""
+    from evalbook.scores import direction
+
+    parts = scores.groupby("metric")
+    return {metric: direction("", metric, rows.get("lower_is_better")) for metric, rows in parts}
 
 
 def board(scores):

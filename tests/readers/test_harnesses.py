@@ -130,10 +130,15 @@ def test_a_local_path_does_not_reach_the_report(tmp_path, reading):
 def test_perplexity_and_lists_are_weighed(tmp_path, reading):
     rows = [([-30.0, 10], [True, False, False]), ([-100.0, 90], [True])]
     samples = [
-        lm_sample(i, str(i), word_perplexity=pair, bits_per_byte=pair, inst=flags, bleu=["x", "y"])
+        lm_sample(i, str(i), word_perplexity=pair, bits_per_byte=pair, inst_level_acc=flags, bleu=["x", "y"])
         for i, (pair, flags) in enumerate(rows)
     ]
-    figures = {"word_perplexity": math.exp(1.3), "bits_per_byte": 1.3 / math.log(2), "inst": 0.5, "bleu": 12.0}
+    figures = {
+        "word_perplexity": math.exp(1.3),
+        "bits_per_byte": 1.3 / math.log(2),
+        "inst_level_acc": 0.5,
+        "bleu": 12.0,
+    }
     lm_eval(tmp_path, "a", samples=samples, figures={f"{name},none": value for name, value in figures.items()})
     scores = reading().scores
     assert scores.groupby("metric")["item"].count().to_dict() == dict.fromkeys(figures, 2) | {"bleu": 0}

@@ -1,5 +1,6 @@
 """The files that some paths stand for."""
 
+import fnmatch
 import glob
 import os
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,28 @@ _FORK_FILES = (
     *("conftest.py", "models.py"),
 )
 
+# What harnesses derive from their results, or keep beside them, by a file that shows whose folder it is.
+_INSPECT = ("logs.json", "listing.json", "eval-set.json")
+_DERIVED = {
+    "groups_metadata.json": (
+        *(
+            "groups",
+            "groups.json",
+            "groups_metadata.json",
+            "schema.json",
+            "summary.json",
+            "costs.json",
+            "runs.json",
+        ),
+        *("run_specs.json", "runs_to_run_suites.json", "eval_cache"),
+    ),
+    "runs/*/*/run_spec.json": ("scenarios", "scenario_instances"),
+    "model_meta.json": ("*_predictions.json", "run_settings.jsonl"),
+    "*.eval": _INSPECT,
+    "????-??-??T*.json": _INSPECT,
+    "run_evaluation/*/*/*/run_instance.log": ("run_evaluation", "build_images"),
+}
+
 
 class Found(NamedTuple):
     path: Path
@@ -32,8 +55,16 @@ def _outputs(folder: Path) -> set[Path]:
         return set()
 
 
+def _derived(folder: Path, names: list[str]) -> set[str]:
+    found = set()
+    for marker, patterns in _DERIVED.items():
+        matches = {name for pattern in patterns for name in fnmatch.filter(names, pattern)}
+        found |= matches if matches and any(folder.glob(marker)) else set()
+    return found
+
+
 def _walk(root: Path) -> Iterator[Path]:
-    """Every file under `root` that is neither hidden nor evalbook's own output. Links are followed once."""
+    """Every file under `root` that is not hidden, derived or evalbook's own output. Links are followed once."""
     seen, outputs = set(), set[Path]()
 
     def fail(error: OSError) -> None:
@@ -52,7 +83,9 @@ def _walk(root: Path) -> Iterator[Path]:
         outputs |= _outputs(folder) if LEDGER in names else set()
         outputs |= {folder / name for name in _FORK_FILES} if is_fork else set()
         skipped = (*_SKIPPED, "notebooks", "tests") if is_fork else _SKIPPED
-        visible = (name for name in folders if name[0] != "." and name not in skipped)
+        derived = _derived(folder, [*folders, *names])
+        outputs |= {folder / name for name in derived}
+        visible = (name for name in folders if name[0] != "." and name not in (*skipped, *derived))
         folders[:] = sorted(visible, key=lambda name: ((folder / name).is_symlink(), name))
         paths = (folder / name for name in sorted(names) if not name.startswith((".", "~$")))
         yield from (path for path in paths if path not in outputs and path.is_file())

@@ -9,8 +9,10 @@ import numpy as np
 
 from evalbook import text
 from evalbook.errors import InputError
+from evalbook.readers import helm_schema
+from evalbook.readers.measures import Measure, Rows, Run, number, strings
 from evalbook.readers.pairing import fingerprints
-from evalbook.readers.runs import Measure, Rows, Run, brief, digest, number, strings
+from evalbook.readers.run_settings import brief, digest
 from evalbook.readers.source import LEFT_OUT, Source, naming
 
 NAME = "HELM"
@@ -25,22 +27,6 @@ _FILES = (
     "display_requests",
 )
 _MAX_STATE = 64 << 20  # a larger scenario_state.json is not opened just to compare the questions
-_BOOKKEEPING = re.compile(
-    r"num_|training_|inference_|finish_reason|batch_size|prompt_truncated|max_prob|logprob|platt_|ece_|selective_"
-    r"|acc_at_|.*@5$"
-)
-# HELM's files do not say which metric is a scenario's own; this is the order of its leaderboards' choices.
-_MAIN = (
-    *(
-        "chain_of_thought_correctness",
-        "ifeval_strict_accuracy",
-        "wildbench_score_rescaled",
-        "omni_math_accuracy",
-    ),
-    *("math_equiv_chain_of_thought", "math_equiv", "final_number_exact_match", "exact_match_indicator"),
-    *("safety_score", "code_eval_acc", "test_avg", "pass", "NDCG@10", "RR@10", "rouge_2", "f1_set_match"),
-    *("f1_score", "quasi_exact_match", "exact_match", "bits_per_byte"),
-)
 _TEMPLATE = (
     "method",
     "instructions",
@@ -105,11 +91,6 @@ def _rows(
     return tables
 
 
-def _main(names: list[str], task: str, method: str) -> str | None:
-    first = ["exact_match"] if method.startswith("multiple_choice") else ["bleu_4"] if "wmt" in task else []
-    return next((name for name in [*_MAIN[:4], *first, *_MAIN] if name in names), None)
-
-
 def read(source: Source) -> list[Run]:
     paths = {name: source.path.with_name(f"{name}.json") for name in _FILES}
     files = {name: source.beside(path) for name, path in paths.items() if path.is_file()}
@@ -141,7 +122,13 @@ def read(source: Source) -> list[Run]:
         and "perturbation" not in each["name"]
         and "sub_split" not in each["name"]
     }
-    split = "test" if "test" in splits else splits[0]
+    schema, method = helm_schema.beside(files["run_spec"]), adapter.get("method", "")
+    measured = {name["name"] for name in names} | {
+        each["name"]["name"] for entry in entries for each in entry["stats"]
+    }
+    scored = {name for name in measured if helm_schema.is_score(name, method)}
+    headline = schema.headline([*(spec.get("groups") or ()), scenario], scored, method)
+    split = next(name for name in (headline.split, "test", *splits) if name in splits)
     if splits != [split]:
         source.note(LEFT_OUT, f"{task}: the split {text.listing(set(splits) - {split})}; '{split}' is used.")
     instances = [state["instance"] for state in loaded.get("scenario_state", {}).get("request_states", [])]
@@ -163,20 +150,21 @@ def read(source: Source) -> list[Run]:
     runs = []
     for condition in dict.fromkeys([*tables, *reported]):
         rows, figures = tables.get(condition, {}), reported.get(condition, {})
-        metrics = [name for name in {**rows, **figures} if not _BOOKKEEPING.match(name)]
-        main, n = _main(metrics, task, adapter.get("method", "")), figures.get("num_instances", math.nan)
+        n = figures.get("num_instances", math.nan)
         measures = [
             Measure(
                 name,
                 figures.get(name, math.nan),
                 n if name not in rows else math.nan,
-                main=name == main,
+                main=name == headline.metric,
                 rows=rows.get(name),
-                lower=bool(re.match("toxic|bias_", name)) or None,
+                lower=schema.lower(name),
             )
-            for name in metrics
+            for name in {**rows, **figures}
+            if name in scored
         ]
         run = Run(file, adapter["model"], task, measures, size=sizes.get(split) or math.inf)
+        run.group = headline.benchmark or scenario
         run.condition = {"variant": condition[0], "severity": condition[1]}
         run.task_settings = {"few-shot count": str(adapter.get("max_train_instances"))}
         run.other_settings = {

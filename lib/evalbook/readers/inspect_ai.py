@@ -14,19 +14,21 @@ import zstandard
 from evalbook import text
 from evalbook.errors import InputError
 from evalbook.readers.exports import MARKER
-from evalbook.readers.pairing import fingerprints
-from evalbook.readers.runs import (
+from evalbook.readers.measures import (
     Measure,
     Rows,
     Run,
     attributes,
-    brief,
     by_field,
-    digest,
+    direction,
+    is_cost,
+    is_spread,
     number,
     strings,
     texts,
 )
+from evalbook.readers.pairing import fingerprints
+from evalbook.readers.run_settings import brief, digest
 from evalbook.readers.source import READ_AS, WARNING, Source
 from evalbook.tabular.file import MAX_UNPACKED, parse_json, too_large
 
@@ -36,7 +38,7 @@ _ZSTANDARD = 93
 _VALUES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _MEANS = ("accuracy", "mean")
-_SPREADS = re.compile(r"stderr|std$|var$|bootstrap|^ci")
+_CHECKPOINT = ("revision", "model_path", "dtype", "torch_dtype")
 _CUT_OFF = ("max_tokens", "model_length")
 
 
@@ -181,6 +183,11 @@ class _Scores:
             (name, key) for name, value in scored for key in (value if isinstance(value, dict) else [None])
         )
 
+    def is_graded(self, scorer: str) -> bool:
+        """Whether a scorer marks samples as correct or incorrect."""
+        values = (((each.get("scores") or {}).get(scorer) or {}).get("value") for each in self.samples)
+        return any(value in ("C", "I") for value in values)
+
     def rows(self, scorer: str, key: str | None, reducer: str) -> Rows | None:
         if self.samples and reducer == "mean":
             return self.shared | {
@@ -200,47 +207,82 @@ class _Scores:
         return None
 
 
-def _measures(log: dict[str, Any], quote: bool) -> list[Measure]:
-    results = log.get("results") or {}
+def _figures(entry: dict[str, Any]) -> dict[str, float]:
+    """A score's metrics, less the bounds of its intervals and its values on each group of samples."""
+    found: dict[str, float] = {}
+    for key, each in entry["metrics"].items():
+        name, params = key.rpartition("/")[2], each.get("params") or each.get("options") or {}
+        if "group_key" in params:
+            if each.get("name", name) != params.get("all_label", "all"):
+                continue
+            inner = params.get("metric")
+            name = str(inner.get("name") if isinstance(inner, dict) else inner).rpartition("/")[2]
+            name = f"{name},mean of groups" if params.get("all") == "groups" else name
+        if name == "stderr" or not (is_spread(name.partition(",")[0]) or is_spread(each.get("group") or "")):
+            found.setdefault(name, number(each["value"]))
+    return found
+
+
+def _lower(source: Source, metric: str | None, *names: str | None) -> bool | None:
+    """No log gives a direction. A mean has that of what it averages, and other metrics their own."""
+    for name in [*names, metric] if metric in (*_MEANS, None) else [metric]:
+        if name and (lower := direction(source, name, None)) is not None:
+            return lower
+    return None
+
+
+def _measures(log: dict[str, Any], source: Source) -> list[Measure]:
+    results, config = log.get("results") or {}, log["eval"].get("config") or {}
     entries, headline = results.get("scores") or [], results.get("headline") or {}
     options = [
         each.get("params") or each.get("options") or {}
         for entry in entries
         for each in entry["metrics"].values()
     ]
-    scores = _Scores(log, next((each["cluster"] for each in options if each.get("cluster")), None), quote)
-    keys, measures, ranks = dict.fromkeys(scores.keys()), [], []
-    reducers = (log["eval"].get("config") or {}).get("epochs_reducer") or ["mean"]
+    scores = _Scores(
+        log, next((each["cluster"] for each in options if each.get("cluster")), None), source.texts
+    )
+    keys, measures, ranks = dict.fromkeys(scores.keys()), dict[str, Measure](), {}
+    reducers, epochs = config.get("epochs_reducer"), config.get("epochs") or 1
+    reduced = {entry.get("scorer") for entry in entries if entry.get("reducer")}
     for entry in entries:
-        scorer, reducer = entry.get("scorer") or entry["name"], entry.get("reducer") or reducers[0]
+        scorer, figures = entry.get("scorer") or entry["name"], _figures(entry)
+        n, stderr = number(entry.get("scored_samples")), figures.pop("stderr", math.nan)
+        reducer = entry.get("reducer") or (reducers or ["mean"])[0]
+        if not entry.get("reducer") and (reducers == [] or entry.get("scorer") in reduced):
+            # Without a reducer, Inspect counts every epoch as a sample of its own.
+            reducer, n, stderr = "mean", n // epochs, stderr if epochs == 1 else math.nan
+        if math.isnan(n):  # older logs count only the completed samples, of every epoch
+            n = number(results.get("completed_samples")) // epochs
         key = entry["name"] if entry["name"] != scorer or (scorer, scorer) in keys else None
         keys.pop((scorer, key), None)
         name = ",".join(filter(None, [scorer, key, reducer if reducer != "mean" else ""]))
-        figures = {
-            metric.rpartition("/")[2]: number(each["value"]) for metric, each in entry["metrics"].items()
-        }
         plain = next((metric for metric in _MEANS if metric in figures), None)
-        n = number(entry.get("scored_samples"))
-        for metric in [plain, *(each for each in figures if each != plain and not _SPREADS.search(each))]:
+        others = [each for each in figures if each not in _MEANS or figures[each] != figures.get(plain or "")]
+        for metric in [plain, *(each for each in others if each != plain)]:
+            lower = _lower(source, metric, key, scorer)
             if metric == plain:
-                rows, stderr = scores.rows(scorer, key, reducer), figures.get("stderr", math.nan)
-                measure = Measure(name, figures.get(plain or "", math.nan), n, stderr, rows=rows)
+                rows = scores.rows(scorer, key, reducer)
+                measure = Measure(name, figures.get(plain or "", math.nan), n, stderr, lower, rows=rows)
                 if not plain and (rows is None or np.isnan(rows["score"]).all()):
                     continue
             else:  # a metric of the task's own making, which is no mean of these rows
-                measure = Measure(f"{name},{metric}", figures[metric or ""])
+                measure = Measure(f"{name},{metric}", figures[metric or ""], lower=lower)
             found = {"scorer": scorer, "score": entry["name"], "reducer": reducer, "metric": metric}
-            measures.append(measure)
-            ranks.append(
-                (sum(found.get(part) != value for part, value in headline.items() if value), metric is None)
-            )
+            misses = sum(found.get(part) != value for part, value in headline.items() if value)
+            if measures.setdefault(measure.metric, measure) is measure:
+                ranks[measure] = (is_cost(key or scorer), misses, metric is None)
     for scorer, key in keys:
         rows = scores.rows(scorer, key, "mean")
         if rows is not None and not np.isnan(rows["score"]).all():
-            measures.append(Measure(",".join(filter(None, [scorer, key])), rows=rows))
+            name = ",".join(filter(None, [scorer, key]))
+            measures[name] = Measure(name, lower=_lower(source, None, key, scorer), rows=rows)
+    for measure in measures.values():
+        if measure.lower is None and measure.rows and scores.is_graded(measure.metric.partition(",")[0]):
+            measure.lower = False
     if measures:
-        measures[ranks.index(min(ranks)) if ranks else 0].main = True
-    return measures
+        min(ranks or measures.values(), key=lambda each: ranks.get(each, ())).main = True
+    return list(measures.values())
 
 
 def _judge(about: dict[str, Any]) -> str:
@@ -264,7 +306,7 @@ def read(source: Source) -> list[Run]:
         why = f"its status is '{status}'" if status != "success" else "it is marked as invalidated"
         source.note(WARNING, f"The run of {about['task']} is left out: {why}.")
         return []
-    if not (measures := _measures(log, source.texts)):
+    if not (measures := _measures(log, source)):
         source.note(WARNING, f"The run of {about['task']} is left out: it was not scored.")
         return []
     samples = log.get("samples") or []
@@ -279,15 +321,14 @@ def read(source: Source) -> list[Run]:
         or math.inf
     )
     run.seed = brief(sampling.get("seed"))
-    run.checkpoint = {
-        key: brief(given[key]) for key in ("revision", "model_path", "dtype", "torch_dtype") if key in given
-    }
+    run.checkpoint = {key: brief(given[key]) for key in _CHECKPOINT if key in given}
     run.task_settings = {
         "task version": str(about.get("task_version", 0)),
         "task arguments": brief(about.get("task_args")),
         "judge": _judge(about),
     }
     run.model_settings = {"sampling": brief(sampling), "solver": brief(about.get("solver"))}
+    run.model_settings["arguments"] = brief({key: given[key] for key in given if key not in _CHECKPOINT})
     run.other_settings = {
         "prompt template": digest(
             *([step.get("solver"), brief(step.get("params"))] for step in plan.get("steps") or [])

@@ -8,11 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from evalbook import text
 from evalbook.errors import InputError
+from evalbook.readers.measures import (
+    Measure,
+    Rows,
+    Run,
+    direction,
+    figure,
+    is_spread,
+    mark_main,
+    number,
+    strings,
+)
 from evalbook.readers.pairing import fingerprints
-from evalbook.readers.runs import Measure, Rows, Run, brief, digest, number, strings
-from evalbook.readers.source import LEFT_OUT, READ_AS, Source, naming
+from evalbook.readers.run_settings import brief, digest
+from evalbook.readers.source import READ_AS, Source, naming
+from evalbook.readers.subtasks import unrecorded
 
 NAME = "lighteval"
 
@@ -26,8 +37,17 @@ def _is_details(source: Source) -> bool:
     return {"doc", "metric", "model_response"} <= names or {"example", "full_prompt", "metrics"} <= names
 
 
+def is_results(document: dict[str, Any]) -> bool:
+    """Its earliest files have no `config_general`, and are told by names like `harness|hellaswag|10`."""
+    tasks = document.get("results")
+    return isinstance(tasks, dict) and (
+        "config_general" in document
+        or ("config" in document and any(re.fullmatch(r"\w+\|.+\|\d+", name) for name in tasks))
+    )
+
+
 def recognise(source: Source) -> bool:
-    return {"config_general", "results"} <= set(source.document) or _is_details(source)
+    return is_results(source.document) or _is_details(source)
 
 
 def _letters(name: str) -> str:
@@ -93,6 +113,11 @@ def _task(key: str) -> tuple[str, dict[str, str]]:
     return (name, {"few-shot count": shots}) if name and shots.isdigit() else (key, {})
 
 
+def _benchmark(task: str) -> str:
+    """What lighteval averages a subset into: `mmlu:anatomy` is a part of `mmlu`."""
+    return task.partition(":")[0] if ":" in task else unrecorded(task)
+
+
 def _alone(source: Source) -> list[Run]:
     """Details without their results file."""
     name, _, stamp = source.stem.removeprefix("details_").rpartition("_")
@@ -104,21 +129,19 @@ def _alone(source: Source) -> list[Run]:
         raise InputError("the details hold no score that can be averaged.")
     task, settings = _task(name or source.stem)
     size = len((measures[0].rows or {})["score"])
-    return [Run(source.name, model, task, measures, stamp, size, task_settings=settings)]
+    return [
+        Run(source.name, model, task, measures, stamp, size, task_settings=settings, group=_benchmark(task))
+    ]
 
 
 def read(source: Source) -> list[Run]:
     if not (results := source.document):
         return _alone(source)
-    general, files, runs = results["config_general"], _details_files(source), []
+    general, files, runs = results.get("config_general") or results["config"], _details_files(source), []
     own = general.get("model_config") or {}
     own = own if isinstance(own, dict) else {}
     configs = {_letters(key): config for key, config in (results.get("config_tasks") or {}).items()}
-    if derived := [key for key in results["results"] if key == "all" or ":_average" in key]:
-        source.note(LEFT_OUT, f"{text.listing(derived)}: an average of other tasks.")
     for key, figures in results["results"].items():
-        if key in derived:
-            continue
         (task, settings), rows = _task(key), {}
         config = configs.get(_letters(key)) or configs.get(_letters(task))
         config, higher = config if isinstance(config, dict) else {}, dict[str, Any]()
@@ -134,20 +157,22 @@ def read(source: Source) -> list[Run]:
         measures = [
             Measure(
                 name,
-                number(value),
+                figure(name, value),
                 n,
                 number(figures.get(f"{name}_stderr")),
                 rows=rows.get(name),
                 is_mean=False,
-                lower=not higher[name] if isinstance(higher.get(name), bool) else None,
+                lower=direction(source, name, higher.get(name)),
             )
             for name, value in figures.items()
-            if not name.endswith("_stderr")
+            if not is_spread(name)
         ]
         if not measures:
             continue
-        next((each for each in measures if not each.lower), measures[0]).main = True
+        mark_main(measures)
         run = Run(source.name, general["model_name"], task, measures, source.stem, task_settings=settings)
+        run.group, run.whole = _benchmark(task), key == "all" or task.endswith(":_average")
+        run.task = task.removesuffix(":_average")
         run.size = number(general.get("max_samples") or math.inf)
         known = {
             "revision": own.get("revision") or general.get("model_sha"),

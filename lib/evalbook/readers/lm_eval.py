@@ -12,23 +12,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evalbook import text
+from evalbook import metrics
 from evalbook.errors import InputError
+from evalbook.readers import lighteval, lm_eval_groups
 from evalbook.readers.exports import MARKER
-from evalbook.readers.pairing import fingerprints
-from evalbook.readers.runs import (
+from evalbook.readers.measures import (
+    NOT_RUN,
     Measure,
     Rows,
     Run,
     attributes,
-    brief,
     by_field,
-    digest,
+    direction,
+    figure,
+    is_length,
+    mark_main,
     number,
     strings,
     texts,
 )
+from evalbook.readers.pairing import fingerprints
+from evalbook.readers.run_settings import brief, digest
 from evalbook.readers.source import LEFT_OUT, READ_AS, Source, naming
+from evalbook.readers.subtasks import unrecorded
 
 NAME = "lm-evaluation-harness"
 _STAMP = re.compile(r"_(\d{4}-\d\d-\d\dT[\d.:-]+)$")
@@ -36,7 +42,6 @@ _BATCH = 48
 _INVALID = ["[invalid]"]  # what a filter gives when it finds no answer
 _NOT_METRICS = {"alias", "name", "sample_len", "sample_count", "samples", " "}
 _NOT_SCORES = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
-_LOWER = {"ppl", "likelihood_difference", "pct_stereotype", "ter"}  # for files that give no direction
 _NAMED_BY = ("peft", "delta", "pretrained", "model", "path", "engine")
 _CHECKPOINT = re.compile(
     r"revision|dtype|subfolder|gguf|load_in|quant|gptq|lora|checkpoint|ckpt|think|reasoning"
@@ -64,7 +69,7 @@ def recognise(source: Source) -> bool:
     return _is_samples(source) or (
         isinstance(document.get("results"), dict)
         and bool({"versions", "configs", "n-shot", "lm_eval_version"} & set(document))
-        and "config_general" not in document
+        and not lighteval.is_results(document)
     )
 
 
@@ -139,6 +144,9 @@ class _Samples:
         self.prints: dict[str, list[np.ndarray]] = defaultdict(list)
 
     def add(self, samples: list[dict[str, Any]]) -> None:
+        if any(map(is_length, self.values)):  # a sample lists only the length that it has, and the first
+            for key in {key for each in samples for key in each.get("metrics") or ()} - set(self.values):
+                self.values[key] = [None] * len(self.items)
         for key, values in self.values.items():
             values += [each.get(key) for each in samples]
         self.unparsed += [each.get("filtered_resps") == _INVALID for each in samples]
@@ -206,21 +214,29 @@ def _scores(metric: str, values: list[Any]) -> Rows | None:
         score = np.array(values, float)
     except (TypeError, ValueError):
         return None
+    known = metrics.find(metric)
+    geometric, in_bits = bool(known and known.geometric), bool(known and known.unit == "bits")
     if score.ndim == 1:
-        if metric in ("perplexity", "ppl") and not (score > 0).any():
+        if geometric and not (score > 0).any():
             return {"score": np.exp(np.minimum(-score, 700)), "weight": np.ones(len(score))}
         return {"score": score}
-    if score.shape[1:] == (2,) and re.search("perplexity|bits_per_byte", metric) and score[:, 1].all():
+    if score.shape[1:] == (2,) and (geometric or in_bits) and score[:, 1].all():
         loss, weight = -score[:, 0] / score[:, 1], score[:, 1]
         return {
-            "score": loss / math.log(2) if "bits" in metric else np.exp(np.minimum(loss, 700)),
+            "score": loss / math.log(2) if in_bits else np.exp(np.minimum(loss, 700)),
             "weight": weight,
         }
     return None
 
 
+def _of_one_length(rows: Rows) -> Rows | None:
+    """Less the items of other lengths, which were never asked at this one."""
+    own = np.flatnonzero(~np.isnan(rows["score"]) & (rows["score"] != NOT_RUN))
+    return {name: column.take(own) for name, column in rows.items()} if len(own) else None
+
+
 def _measures(
-    results: dict[str, Any], task: str, samples: Iterable[dict[str, Any]] | None, quote: bool
+    source: Source, results: dict[str, Any], task: str, samples: Iterable[dict[str, Any]] | None
 ) -> tuple[list[Measure], int]:
     """A task's metrics, and a digest of its prompts."""
     figures = results["results"][task]
@@ -233,29 +249,34 @@ def _measures(
     keys = [(metric, name) for metric, name in keys if not metric.endswith("_stderr")]
     filters = [each["name"] for each in config.get("filter_list") or []]
     filters = filters or list(dict.fromkeys(name or "none" for _, name in keys)) or ["none"]
-    found = _read_samples(samples or (), filters, quote)
+    found = _read_samples(samples or (), filters, source.texts)
     keys = keys or [(metric, name) for name, each in found.items() for metric in each.values]
-    shared, measures, order = {name: each.shared() for name, each in found.items()}, [], []
+    shared, measures, order = {name: each.shared() for name, each in found.items()}, [], {}
     size = ((results.get("n-samples") or {}).get(task) or {}).get("effective", figures.get("sample_len"))
     for metric, name in keys:
         tail, entry, name = f",{name}" if name else "", listed.get(metric, {}), name or "none"
-        better = higher.get(metric, entry.get("higher_is_better"))
         measure = Measure(
             metric if name == "none" else metric + tail,
-            number(figures.get(metric + tail)),
+            figure(metric, figures.get(metric + tail)),
             number((figures.get("sample_count") or {}).get(metric + tail, size)),
             number(figures.get(f"{metric}_stderr{tail}")),
-            not better if isinstance(better, bool) else metric in _LOWER or None,
+            direction(source, metric, higher.get(metric, entry.get("higher_is_better"))),
         )
         if name in found and (rows := _scores(metric, found[name].values.get(metric, [None]))):
             measure.rows = shared[name] | rows if len(rows["score"]) == len(found[name].items) else None
             measure.is_mean = entry.get("aggregation", "mean") in ("mean", "nanmean") and "weight" not in rows
+        if is_length(metric):
+            measure.rows, measure.n = measure.rows and _of_one_length(measure.rows), math.nan
         if metric != "bypass" and (measure.rows or not math.isnan(measure.reported)):
             measures.append(measure)
-            lower = bool(measure.lower or re.search("perplexity|bits", metric))
-            order.append((lower, [*listed, metric].index(metric), [*filters, name].index(name)))
+            order[measure] = ([*listed, metric].index(metric), [*filters, name].index(name))
+        elif number(figures.get(metric + tail)) == NOT_RUN:
+            source.note(LEFT_OUT, f"The score of -1 for {metric}, which marks it as not measured.")
+    lengths = [each for each in measures if is_length(each.metric)]
+    for each in lengths:  # the task's size counts the items of every length
+        each.n = number(size) // len(lengths)
     if measures and (listed or "," in "".join(figures) or found):
-        measures[order.index(min(order))].main = True
+        mark_main(sorted(measures, key=order.__getitem__))
     return measures, next((each.prompts() for each in found.values()), 0)
 
 
@@ -287,15 +308,10 @@ def _model(source: Source, results: dict[str, Any]) -> tuple[str, dict[str, str]
 
 def _runs(source: Source, results: dict[str, Any], files: dict[str, Source]) -> list[Run]:
     config, runs = results.get("config") or {}, []
-    groups = {
-        *(results.get("groups") or {}),
-        *(k for k, v in (results.get("group_subtasks") or {}).items() if set(v) - {k}),
-    }
-    if left := [task for task in results["results"] if task in groups]:
-        source.note(LEFT_OUT, f"{text.listing(left)}: a group, which only averages its tasks.")
+    wholes, groups = lm_eval_groups.find(results)
     model, checkpoint, arguments = _model(source, results)
     seeds = [config.get(f"{kind}_seed") for kind in ("random", "numpy", "torch", "fewshot")]
-    for task in (task for task in results["results"] if task not in groups):
+    for task in results["results"]:
         samples = (results.get("samples") or {}).get(task)
         with naming(files.get(task, source), NAME):
             if task in files:
@@ -304,12 +320,14 @@ def _runs(source: Source, results: dict[str, Any], files: dict[str, Source]) -> 
                     if files[task].opening.startswith("[")
                     else files[task].records(_without_transcript)
                 )
-            measures, prompts = _measures(results, task, samples, source.texts)
+            measures, prompts = _measures(source, results, task, samples)
         if not measures:
-            source.note(LEFT_OUT, f"{task} has no score.")
+            if task not in wholes:
+                source.note(LEFT_OUT, f"{task} has no score.")
             continue
         own = (results.get("configs") or {}).get(task) or {}
-        run = Run(source.name, model, task, measures, checkpoint=checkpoint)
+        run = Run(source.name, model, task, measures, checkpoint=checkpoint, whole=task in wholes)
+        run.group = groups.get(task, "" if "configs" in results else unrecorded(task))
         run.when = _split(source.stem)[1] or f"{number(results.get('date')):020.3f}"
         sizes = [
             measures[0].n,
@@ -353,10 +371,8 @@ def read(source: Source) -> list[Run]:
     for path in sorted(source.path.parent.glob(f"*_{stamp}.json")) if stamp else ():
         if task in (beside := source.beside(path).document).get("results", ()):
             results = beside
-    if not (
-        runs := _runs(
-            source, results | {"results": {task: results.get("results", {}).get(task, {})}}, {task: source}
-        )
-    ):
+    alone = results | {"results": {task: results.get("results", {}).get(task, {})}}
+    if not (runs := _runs(source, alone, {task: source})):
         raise InputError("the samples hold no score that can be averaged.")
+    runs[0].group = lm_eval_groups.find(results)[1].get(task, "") if results else ""
     return runs

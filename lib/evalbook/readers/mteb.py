@@ -3,10 +3,13 @@
 import math
 import re
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from evalbook import text
-from evalbook.readers.runs import Measure, Run, brief, number
+from evalbook.readers.harness_facts import facts
+from evalbook.readers.measures import Measure, Run, number
+from evalbook.readers.run_settings import brief
 from evalbook.readers.source import LEFT_OUT, READ_AS, Note, Source, naming
 
 NAME = "MTEB"
@@ -58,6 +61,19 @@ def _cells(document: dict[str, Any]) -> dict[tuple[str, str], float]:
     return cells
 
 
+def _evaluated(task: str, splits: Collection[str]) -> set[str]:
+    """Those of a file's splits that MTEB scores the task on. Files keep every split that was ever run."""
+    listed = (names.split() for names, tasks in facts("mteb")["splits"].items() if task in tasks.split())
+    choices = [next(listed, ()), ["test"], [split for split in splits if split != "train"], splits]
+    return next((found for choice in choices if (found := set(choice).intersection(splits))), set())
+
+
+def _benchmark(task: str) -> str:
+    """The aggregate task that a task is, or is a part of."""
+    aggregates = facts("mteb")["aggregates"].items()
+    return next((name for name, parts in aggregates if task == name or re.fullmatch(parts, task)), "")
+
+
 def read(source: Source) -> list[Run]:
     document, folder, meta = source.document, source.path.absolute().parent, dict[str, Any]()
     task = document.get("task_name") or document["mteb_dataset_name"]
@@ -73,13 +89,17 @@ def read(source: Source) -> list[Run]:
         model = (folder.parent if nested else folder).name.replace("__", "/")
         source.note(READ_AS, f"No model_meta.json names the model, so it is called '{model}'.")
     cells = {cell: value for cell, value in _cells(document).items() if not math.isnan(value)}
+    splits = {split for split, _ in cells}
+    if others := sorted(splits - _evaluated(task, splits)):
+        source.note(LEFT_OUT, f"{task}: the split {text.listing(others)}, which MTEB does not score it on.")
+        cells = {(split, subset): value for (split, subset), value in cells.items() if split not in others}
     if not cells:
         source.note(LEFT_OUT, f"{task} has no main score.")
         return []
     measures = [
         Measure(f"{METRIC},{split},{subset}", value, lower=False) for (split, subset), value in cells.items()
     ]
-    run = Run(source.name, model, task, measures)
+    run = Run(source.name, model, task, measures, group=_benchmark(task), whole=_benchmark(task) == task)
     if (revision := str(meta.get("revision") or (folder.name if nested else ""))) not in _NO_REVISION:
         run.checkpoint, run.when = {"revision": brief(revision[:12])}, "named"  # wins over a run without one
     if meta.get("experiment_kwargs"):

@@ -19,6 +19,7 @@ from evalbook.readers import (
     mteb,
     names,
     runs,
+    swebench,
     trackers,
     units,
 )
@@ -33,7 +34,7 @@ from evalbook.readers.votes import join_votes, read_votes, win_shares
 from evalbook.tabular import grids
 from evalbook.tabular.file import FileError, shown
 
-HARNESSES = (lm_eval, inspect_ai, helm, lighteval, mteb, every_eval_ever)
+HARNESSES = (lm_eval, inspect_ai, helm, lighteval, mteb, every_eval_ever, swebench)
 # A folder holds more than results. Its other files are opened only if they start like JSON, Parquet or a zip.
 _TABLES = {".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".eval"}
 _MAYBE_TABLES = {".txt", ".md", ".markdown", ".tex", ".dat", ".xls", ".ods", ""}
