@@ -41,7 +41,24 @@ def test_a_name_is_matched_by_its_head(name, spellings):
 
 @pytest.mark.parametrize(
     "name",
-    ["zorp", "error detection", "accuracy_drop", "top1_diff", "wer_reduction", "loss_weight", "ADE20K", "sentiment", "applied", "CLEVR Distance", "Answer Rate", "time series", "Memory KV", "acc_stderr,none", "ViT-S", "PER"],
+    [
+        "zorp",
+        "error detection",
+        "accuracy_drop",
+        "top1_diff",
+        "wer_reduction",
+        "loss_weight",
+        "ADE20K",
+        "sentiment",
+        "applied",
+        "CLEVR Distance",
+        "Answer Rate",
+        "time series",
+        "Memory KV",
+        "acc_stderr,none",
+        "ViT-S",
+        "PER",
+    ],
 )
 def test_a_word_inside_a_name_decides_nothing(name):
     assert metrics.find(name) is None

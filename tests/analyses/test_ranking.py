@@ -84,12 +84,12 @@ def test_an_even_true_lead_is_seldom_demoted(tmp_path):
 
 def test_another_metric_can_reverse_the_claim_unless_it_is_left_out(tmp_path):
     scores = pd.concat(
-        [answers({"a": 1, "b": 0}, metric="accuracy"), answers({"a": 0, "b": 1}, metric="strict")]
+        [answers({"a": 1, "b": 0}, metric="accuracy"), answers({"a": 0, "b": 1}, metric="strict_acc")]
     )
-    assert checks_of(analysis(tmp_path, scores, CLAIM))["metric strict"].status == "fails"
+    assert checks_of(analysis(tmp_path, scores, CLAIM))["metric strict_acc"].status == "fails"
     assert list(checks_of(analysis(tmp_path, scores, "ranking: {metrics: []}"))) == ["joint rank bounds"]
-    with pytest.raises(eb.InputError, match="Did you mean 'strict'"):
-        checks_of(analysis(tmp_path, scores, "ranking: {metrics: strikt}"))
+    with pytest.raises(eb.InputError, match="Did you mean 'strict_acc'"):
+        checks_of(analysis(tmp_path, scores, "ranking: {metrics: strikt_acc}"))
 
 
 def test_macro_f1_exposes_a_model_that_ignores_the_rare_class(tmp_path):
@@ -181,7 +181,7 @@ def judged_scores():
     return pd.concat([people.assign(metric="judge", score=flattered), people[people.index % 3 == 0]])
 
 
-JUDGED = "metric: judge\nranking: {judged: {judge: judge, people: human}}"
+JUDGED = "metric: judge\nhigher_is_better: [judge, human]\nranking: {judged: {judge: judge, people: human}}"
 
 
 def test_a_lead_that_is_only_the_judges_bias_fails(tmp_path):

@@ -14,7 +14,7 @@ from statsmodels.stats.proportion import proportion_confint
 import evalbook as eb
 from evalbook.inference import build_panel, gap_table, shift_table
 from evalbook.inference.omissions import without_each_task
-from evalbook.inference.ranks import win_rates
+from evalbook.inference.skipping import win_rates
 from evalbook.prompts import CUT_OFF, UNPARSED
 from evalbook.scores import as_scores
 from synthetic import from_board

@@ -9,19 +9,10 @@ import pandas as pd
 from evalbook import text
 from evalbook.checks import FAILS, HOLDS, INCONCLUSIVE, Check, condition, judge
 from evalbook.inference import Panel, build_panel
-from evalbook.inference.panel import Task
+from evalbook.inference.units import item_range
 from evalbook.study import Study
 
 SHOWN = 3  # models that one sentence describes
-
-
-def _bounds(task: Task) -> tuple[float, float] | None:
-    """The least and the most that an item can score; None where there is no limit."""
-    if np.isnan(task.ceiling) or not task.values.size:
-        return None
-    if task.ceiling == 100 and np.nanmax(task.values) <= 10:  # marks out of 5 or 10, not percentages
-        return 0.0, 5.0 if np.nanmax(task.values) <= 5 else 10.0
-    return 0.0, task.ceiling
 
 
 def _unscored(rows: pd.DataFrame) -> pd.Series:
@@ -30,7 +21,7 @@ def _unscored(rows: pd.DataFrame) -> pd.Series:
 
 def _filled(rows: pd.DataFrame, panel: Panel, lucky: Sequence[str]) -> Panel:
     """`panel` with unscored items at their best for the `lucky` models, and at their worst for the others."""
-    ends = {task.name: bounds[:: int(task.sign)] for task in panel.tasks if (bounds := _bounds(task))}
+    ends = {task.name: bounds[:: int(task.sign)] for task in panel.tasks if (bounds := item_range(task))}
     open_ = _unscored(rows) & rows["task"].isin(ends)
     best = rows["model"][open_].isin(lucky)
     score = rows["score"].copy()
@@ -87,13 +78,13 @@ def _unscored_items(rows: pd.DataFrame, panel: Panel, model: str) -> Iterator[st
     counts = open_.groupby(rows["model"].astype("str")).agg(["sum", "size", "mean"])
     names, parts = _worst_first(counts["mean"], model), []
     own = rows[rows["model"].isin(names[:SHOWN])]
-    bounded = not panel.mixed and all(map(_bounds, panel.tasks))
-    ends = [_filled(own, panel, lucky).board.mean(axis=1) for lucky in ([], names)] if bounded else []
+    bounded = not panel.mixed and all(map(item_range, panel.tasks))
+    ends = [_filled(own, panel, lucky).mean() for lucky in ([], names)] if bounded else []
     for name in names[:SHOWN]:
         parts.append(
             f"{name}, {counts['sum'][name]:,} of {counts['size'][name]:,} ({text.percent(counts['mean'][name])})"
         )
-        if bounded and not np.isnan(score := panel.board.loc[name].mean()):
+        if bounded and not np.isnan(score := panel.mean()[name]):
             low, high = sorted(end[name] for end in ends)
             places = max(text.decimals((high - low) / 2), 2 if panel.unit == "share" else 1)
             score, low, high = (text.number(each, places) for each in (score, low, high))

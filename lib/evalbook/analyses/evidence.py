@@ -97,7 +97,7 @@ def in_one_line(study: Study) -> str:
 
 
 def _tasks(study: Study) -> pd.DataFrame:
-    table, sources = study.scores, _directions_from(study)
+    table, sources, wholes = study.scores, _directions_from(study), study.panel.wholes
     pairs = table[["task", "metric"]].iloc[:0]
     if len(table["metric"].cat.categories) > 1:
         pairs = table[["task", "metric"]].drop_duplicates()
@@ -105,6 +105,8 @@ def _tasks(study: Study) -> pd.DataFrame:
     described = pd.DataFrame(
         {
             "task": task.name,
+            "group": task.group or None,
+            "weight": None if wholes.plain else weight / len(wholes.names),
             "metric": task.metric,
             "better is": "higher" if task.sign > 0 else "lower",
             "by": sources[task.name],
@@ -113,7 +115,7 @@ def _tasks(study: Study) -> pd.DataFrame:
             "scores": "per item" if task.values.size else "one a model",
             "other metrics": "; ".join(others[:4] + ["…"] * (len(others) > 4)) or None,
         }
-        for task in study.panel.tasks
+        for task, weight in zip(study.panel.tasks, wholes.task_weights, strict=True)
         for others in [[name for name in measured.get(task.name, ()) if name != task.metric]]
     )
     return described.dropna(axis=1, how="all")
@@ -149,6 +151,10 @@ def what_was_read(study: Study) -> Section:
         if len(panel.twins) > 3
         else []
     )
+    if groups := [name for name, size in Counter(panel.wholes.names[panel.wholes.of_task]).items() if size > 1]:
+        words.append(f"A group of tasks counts as one task: {text.listing(groups)}.")
+    if panel.mixed:
+        words.append("The tasks differ in unit, scale or direction, so the models are compared by tasks won.")
     if absent := [name for name in study.scores["model"].cat.categories if name not in panel.models]:
         words.append(f"No headline score was found for {text.listing(absent)}.")
     tasks = _tasks(study)

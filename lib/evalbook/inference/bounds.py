@@ -39,6 +39,8 @@ class Leaderboard:
     level: float
     resamples: int
     seed: int
+    held_back: tuple[str, ...] = ()
+    """Models that skipped something, whose score was put below that of one that beats them on all that they share."""
 
     def _repr_html_(self) -> str:
         return str(self.table.to_html(float_format="{:.4g}".format, max_rows=60))

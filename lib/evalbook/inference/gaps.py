@@ -49,6 +49,7 @@ class Gap:
     n: int
     """Shared items; shared tasks, or seeds, where the scope is those."""
     tasks: int
+    """Shared tasks, where a group of them is one."""
     stderr: float
     scope: str
     unit: str
@@ -89,7 +90,8 @@ def tabulate(panel: Panel, found: Pairs, rivals: Sequence[str], level: float = 0
     columns["scope"] = np.array(SCOPES)[np.where(places < 0, -1, found.scope[0, places])]
     columns["tasks"] = np.nan_to_num(columns["tasks"])
     table = pd.DataFrame(
-        {**columns, "of_tasks": len(panel.tasks), "unit": panel.unit}, index=pd.Index(rivals, name="rival")
+        {**columns, "of_tasks": len(panel.wholes.names), "unit": panel.unit},
+        index=pd.Index(rivals, name="rival"),
     )
     return with_intervals(table, level)
 
@@ -110,7 +112,15 @@ def _item_errors(panel: Panel, task: Task, model: str, rivals: pd.Index) -> pd.D
 
 def _task_errors(panel: Panel, model: str, rivals: pd.Index) -> pd.DataFrame:
     gaps = task_gaps(panel, panel.models.get_indexer([model])).gap[:, 0, panel.models.get_indexer(rivals)]
-    return pd.DataFrame(residuals(over_tasks(gaps, panel.mixed).T), columns=panel.names)
+    return pd.DataFrame(panel.wholes.residuals(over_tasks(gaps, panel.mixed).T), columns=panel.wholes.names)
+
+
+def _weights(panel: Panel, model: str, rivals: pd.Index) -> dict[str, np.ndarray]:
+    """What each task weighs in the gap over each rival; nothing where all weigh 1."""
+    if panel.wholes.plain:
+        return {}
+    gaps = task_gaps(panel, panel.models.get_indexer([model])).gap[:, 0, panel.models.get_indexer(rivals)]
+    return dict(zip(panel.names, panel.wholes.weights_among(~np.isnan(gaps.T)).T, strict=True))
 
 
 def _covariance(first: pd.DataFrame, second: pd.DataFrame) -> np.ndarray:
@@ -129,10 +139,15 @@ def shift_table(before: Panel, after: Panel, model: str, old: pd.DataFrame, new:
     covariance = pd.Series(0.0, index=new.index)
     if len(rivals := new.index[alike & (new["scope"] == ITEMS)]):
         earlier = {task.name: task for task in before.tasks if task.values.size}
+        was, now = _weights(before, model, rivals), _weights(after, model, rivals)
         for task in (task for task in after.tasks if task.values.size and task.name in earlier):
             errors = _item_errors(before, earlier[task.name], model, rivals)
-            covariance[rivals] += _covariance(errors, _item_errors(after, task, model, rivals))
-        covariance /= old["tasks"] * new["tasks"]
+            together = _covariance(errors, _item_errors(after, task, model, rivals))
+            covariance[rivals] += together * was.get(task.name, 1) * now.get(task.name, 1)
+        totals = [
+            sum(each.values()) if each else gaps["tasks"][rivals] for each, gaps in ((was, old), (now, new))
+        ]
+        covariance[rivals] /= totals[0] * totals[1]
     if len(rivals := new.index[alike & (new["scope"] == TASKS)]):
         covariance[rivals] = _covariance(
             _task_errors(before, model, rivals), _task_errors(after, model, rivals)
@@ -160,8 +175,9 @@ def _mcnemar(panel: Panel) -> float | None:
 def compare(scores: pd.DataFrame, a: str, b: str, level: float = 0.95, metric: str | None = None) -> Gap:
     """The gap of model `a` over model `b`, on the tasks and items that they share.
 
-    Uses clean inputs and each model's largest budget and latest date. Tasks weigh equally, repeats are
-    averaged within items, clusters are the unit of noise, and seeds add their own variance.
+    Uses clean inputs and each model's largest budget and latest date. Tasks weigh equally, and those of a
+    `task_group` share one task's weight. Repeats are averaged within items, clusters are the unit of noise, and
+    seeds add their own variance.
     """
     a, b, rows = str(a), str(b), headline(scores, [metric] if metric else [])
     for name in (a, b):
@@ -177,6 +193,6 @@ def compare(scores: pd.DataFrame, a: str, b: str, level: float = 0.95, metric: s
     exact = _mcnemar(pair)
     p_value = min(1.0, 2 * float(upper_tail(abs(row["centre"]) / row["stderr"], row["df"])))
     gap, low, high, stderr = (float(row[name]) for name in ("gap", "low", "high", "stderr"))
-    n, tasks = int(np.nan_to_num(row["n"])), int(row["tasks"])
+    n, tasks = int(np.nan_to_num(row["n"])), int(np.ceil(row["tasks"]))
     p_value = p_value if exact is None else exact
     return Gap(a, b, gap, low, high, p_value, n, tasks, stderr, row["scope"], row["unit"], level)

@@ -4,11 +4,10 @@ Each item's score is replaced by the metric plus the item's influence on it (the
 these values is the metric and their spread is its sampling error, so pairing and clusters work unchanged.
 """
 
-import re
-
 import numpy as np
 import pandas as pd
 
+from evalbook import metrics
 from evalbook.prompts import CUT_OFF, UNPARSED
 from evalbook.scores import codes
 
@@ -40,14 +39,19 @@ def _macro_f1(target: np.ndarray, prediction: np.ndarray) -> np.ndarray:
     return weight @ f1 + (len(truth) - 1) * (change.mean() - change)
 
 
-def linearised(rows: pd.DataFrame, metric: str) -> np.ndarray | None:
+def is_macro_f1(metric: str) -> bool:
+    """Whether a metric is the F1 that weighs all classes alike."""
+    known = metrics.find(metric)
+    return bool(known and known.name == "F1" and "macro" in metric.lower())
+
+
+def linearised(rows: pd.DataFrame, metric: str, task: str = "") -> np.ndarray | None:
     """Values whose mean is the metric, for one task's scored item rows; None if the scores are that already.
 
-    With `target` and `prediction`, a metric named like 'macro_f1' is macro-F1. With `weight`, a metric named
-    like 'perplexity' is the weighted geometric mean of the items' scores, and any other the weighted mean.
+    With `target` and `prediction`, macro-F1 is computed from those. With `weight`, a perplexity is the weighted
+    geometric mean of the items' scores, and any other metric the weighted mean.
     """
-    name = metric.lower()
-    is_f1 = "macro" in name and "f1" in name and {"target", "prediction"} <= set(rows)
+    is_f1 = is_macro_f1(metric) and {"target", "prediction"} <= set(rows)
     if not (is_f1 and rows["target"].notna().all()) and not ("weight" in rows and rows["weight"].notna().any()):
         return None
     runs = codes(rows, ["model", "seed", "repeat"])[0]
@@ -57,7 +61,7 @@ def linearised(rows: pd.DataFrame, metric: str) -> np.ndarray | None:
         for places in rows.groupby(runs).indices.values():
             values[places] = _macro_f1(target[places], prediction[places])
         return values
-    if re.search(r"perplexity|(?<![a-z])ppl", name) and (rows["score"] > 0).all():
+    if (known := metrics.of(task, metric)) and known.geometric and (rows["score"] > 0).all():
         mean, influence = _weighted(np.log(rows["score"]), rows["weight"], runs)
         return (np.exp(mean) * (1 + influence)).to_numpy()
     mean, influence = _weighted(rows["score"], rows["weight"], runs)

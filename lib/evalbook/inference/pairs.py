@@ -1,6 +1,6 @@
 """The gap between each pair of models and its sampling error. Every interval in a report starts here."""
 
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +39,7 @@ class Pairs(NamedTuple):
     stderr: np.ndarray
     df: np.ndarray
     n: np.ndarray  # shared items, or shared tasks where items are not known
-    tasks: np.ndarray
+    tasks: np.ndarray  # shared tasks, where a group is one (see `Wholes.count`)
     fixed: np.ndarray  # the part of `stderr` that comes from seeds, which more items would not shrink
     scope: np.ndarray  # index into SCOPES
 
@@ -72,13 +72,16 @@ def _paired(task: Task, rows: np.ndarray, others: slice) -> Moments:
 def task_gaps(panel: Panel, rows: np.ndarray, spare: int = 0, others: slice = ALL) -> TaskGaps:
     """Each task's gaps: paired where both models have item scores, else from the two means.
 
-    The pseudo-items are shared out among the tasks that will be averaged: all but `spare` of them.
+    The pseudo-items are shared out among the tasks that will be averaged: all but `spare` wholes.
     """
     present = panel.board.notna().to_numpy(float)
-    shared = len(panel.tasks) if present.all() else present[rows] @ present[others].T
-    weight, own_weight = (1 / np.maximum(count - spare, 1) for count in (shared, present.sum(1)))
+    weights = panel.wholes.task_weights
+    shared = weights.sum() if present.all() else (present[rows] * weights) @ present[others].T
     found = TaskGaps(*np.empty((5, len(panel.tasks), len(rows), len(panel.models[others]))))
+    totals = shared - spare, present @ weights - spare
+    pseudo_items = lru_cache(1)(lambda own: [own / np.maximum(total, own) for total in totals])
     for k, task in enumerate(panel.tasks):
+        weight, own_weight = pseudo_items(weights[k])
         both: np.ndarray | bool = True
         if not task.values.size or (present[:, k].astype(bool) & ~task.has_items).any():
             centre, variance, df = task.alone(own_weight)
@@ -106,29 +109,39 @@ def over_tasks(gaps: np.ndarray, mixed: bool) -> np.ndarray:
     return np.sign(gaps) * (np.abs(gaps) > TIE) if mixed else gaps
 
 
-def _inflation(panel: Panel, rows: np.ndarray, others: slice, tasks: np.ndarray) -> np.ndarray | float:
-    """How many times larger the noise of a gap over `tasks` tasks is, because they ask the same questions."""
+def _inflation(panel: Panel, rows: np.ndarray, others: slice, shared: np.ndarray) -> np.ndarray | float:
+    """How many times larger the noise of a gap over the `shared` tasks is, because they ask the same questions."""
     if panel.links is None:
         return 1.0
     joint, apart = (np.diag(c)[rows, None] + np.diag(c)[others] - 2 * c[rows, others] for c in panel.links)
     present = panel.board.notna().to_numpy(float)
-    part = np.maximum(tasks - 1, 0) / np.maximum(present[rows] @ present[others].T - 1, 1)
+    part = np.maximum(shared.sum(0) - 1, 0) / np.maximum(present[rows] @ present[others].T - 1, 1)
     return 1 + np.where(apart > 1e-9 * np.diag(panel.links[1]).max(), joint / apart - 1, 0).clip(0) * part
 
 
 @np.errstate(invalid="ignore", divide="ignore")
 def combine(panel: Panel, rows: np.ndarray, found: TaskGaps, others: slice = ALL) -> Pairs:
-    """Average the tasks' gaps with equal weights, and take the best evidence of noise that each pair has."""
-    shared = ~np.isnan(found.gap)
+    """Average the tasks' gaps by their weights, and take the best evidence of noise that each pair has."""
+    wholes, shared = panel.wholes, ~np.isnan(found.gap)
     counted = True if shared.all() else shared
-    sums = moments(np.moveaxis(over_tasks(found.gap, panel.mixed), 0, -1))
-    tasks, gap = sums.n, sums.total / sums.n
+    values = np.moveaxis(over_tasks(found.gap, panel.mixed), 0, -1)
+    sums = wholes.moments(values)
+    gap, weights = sums.total / sums.n, shared
+    n = tasks = total = sums.n
+    if not wholes.plain:
+        weights = np.moveaxis(wholes.weights_among(~np.isnan(values)), -1, 0)
+        n, tasks, total = (
+            (~np.isnan(wholes.means(values))).sum(-1),
+            wholes.count(~np.isnan(values)),
+            weights.sum(0),
+        )
+        found = found._replace(centre=found.centre * weights, variance=found.variance * weights**2)
     flat = np.where(
         np.abs(gap) > TIE, np.abs(gap), np.nanmax(np.abs(panel.board.to_numpy()), initial=TIE) / 100
     )
     centre, variance = padded(sums, 1.0 if panel.mixed else np.where(sums.constant, flat, 0), 1.0)
-    df, n = sums.df, tasks
-    scope = np.where(tasks > 1, SCOPES.index(TASKS), SCOPES.index(NOWHERE))
+    df = sums.df
+    scope = np.where(n > 1, SCOPES.index(TASKS), SCOPES.index(NOWHERE))
     if panel.mixed:
         return Pairs(gap, centre, np.sqrt(variance), df, n, tasks, np.zeros_like(gap), scope)
 
@@ -139,19 +152,19 @@ def combine(panel: Panel, rows: np.ndarray, found: TaskGaps, others: slice = ALL
     noise, share_of_df = np.zeros((2, *gap.shape))
     if by_items.any():
         # Tasks that repeat each other add noise, and divide the degrees of freedom by as much.
-        inflation = _inflation(panel, rows, others, tasks)
+        inflation = _inflation(panel, rows, others, shared)
         noise = np.where(by_items, item_noise * inflation, 0)
         share_of_df = np.where(by_items, summed(found.variance**2 / found.df) * inflation**3, 0)
-        centre = np.where(by_items, summed(found.centre) / tasks, centre)
+        centre = np.where(by_items, summed(found.centre) / total, centre)
         n = np.where(by_items, summed(found.n), n)
     deviations, copies = panel.seed_noise
     by_seeds, fixed = np.zeros_like(by_items), np.zeros_like(gap)
     if deviations.size:
         # A trained copy is the same copy on every task, so its deviations add up before they are squared.
-        mine = (np.einsum("rsk,krm->rms", deviations[rows], shared) ** 2).sum(-1)
-        theirs = (np.einsum("msk,krm->rms", deviations[others], shared) ** 2).sum(-1)
+        mine = (np.einsum("rsk,krm->rms", deviations[rows], weights) ** 2).sum(-1)
+        theirs = (np.einsum("msk,krm->rms", deviations[others], weights) ** 2).sum(-1)
         seed_df = np.maximum(copies.max(axis=1) - 1, 1)
-        noise, fixed = noise + mine + theirs, np.where(by_items, np.sqrt(mine + theirs) / tasks, 0)
+        noise, fixed = noise + mine + theirs, np.where(by_items, np.sqrt(mine + theirs) / total, 0)
         share_of_df = share_of_df + mine**2 / seed_df[rows, None] + theirs**2 / seed_df[others]
         several = (copies > 1).T
         everywhere = (~shared | (several[:, rows, None] & several[:, None, others])).all(axis=0)
@@ -159,7 +172,7 @@ def combine(panel: Panel, rows: np.ndarray, found: TaskGaps, others: slice = ALL
         centre = np.where(by_seeds, gap, centre)
         n = np.where(by_seeds, np.minimum(seed_df[rows, None], seed_df[others]) + 1, n)
     within = by_items | by_seeds
-    variance = np.where(within, noise / tasks**2, variance)
+    variance = np.where(within, noise / total**2, variance)
     df = np.where(within, noise**2 / share_of_df, df)  # Satterthwaite
     scope = np.where(by_items, SCOPES.index(ITEMS), np.where(by_seeds, SCOPES.index(SEEDS), scope))
     return Pairs(gap, centre, np.sqrt(variance), df, n, tasks, fixed, scope)

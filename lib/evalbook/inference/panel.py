@@ -1,6 +1,6 @@
 """The scores of one condition as arrays, models by items for each task, ready for comparing."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,8 +9,9 @@ import pandas as pd
 
 from evalbook.inference.intervals import residuals
 from evalbook.inference.links import linked_covariances
-from evalbook.inference.task import Task, build_task, unit_word
-from evalbook.scores import DEFAULTS
+from evalbook.inference.task import Task, build_task
+from evalbook.inference.units import mixed_units
+from evalbook.inference.wholes import Wholes, wholes_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,37 @@ class Panel:
     def signs(self) -> np.ndarray:
         """Multiply the board by these to make higher better."""
         return np.array([task.sign for task in self.tasks])
+
+    @cached_property
+    def wholes(self) -> Wholes:
+        """How the tasks weigh in a mean over them."""
+        return wholes_of(self.tasks)
+
+    def mean(self, board: pd.DataFrame | None = None, skipna: bool = True) -> pd.Series:
+        """Each row's weighted mean over the tasks, of `board` or else the panel's own."""
+        board = self.board if board is None else board
+        if self.wholes.plain:
+            return board.mean(axis=1, skipna=skipna)
+        mean = pd.Series(self.wholes.mean(board.to_numpy(float)), board.index)
+        return mean if skipna else mean.where(board.notna().all(axis=1))
+
+    @cached_property
+    def placed(self) -> pd.Series:
+        """Whether each model has half of the tasks, where a group is one. With fewer it can decide nothing."""
+        return pd.Series(
+            2 * self.wholes.count(self.board.notna().to_numpy()) >= len(self.wholes.names), self.models
+        )
+
+    @cached_property
+    def pseudo_items(self) -> np.ndarray:
+        """Each task's share of the one pair of pseudo-items that a mean gets (see `intervals.padded`)."""
+        return self.wholes.task_weights / len(self.wholes.names)
+
+    @cached_property
+    def alone(self) -> np.ndarray:
+        """(Centre, variance, degrees of freedom) × models × tasks: each score's own noise from its items."""
+        each = [task.alone(share) for task, share in zip(self.tasks, self.pseudo_items, strict=True)]
+        return np.moveaxis(np.array(each), 0, -1)
 
     @property
     def unit(self) -> str:
@@ -66,7 +98,10 @@ class Panel:
         tasks = [task for task in self.tasks if task.values.size]
         if len(tasks) < 2 or self.mixed:
             return None
-        return linked_covariances([(task.labels, residuals(task.values, task.starts)) for task in tasks])
+        weights = self.wholes.task_weights[[bool(task.values.size) for task in self.tasks]]
+        return linked_covariances(
+            [(task.labels, residuals(task.values, task.starts)) for task in tasks], weights
+        )
 
     def only(self, tasks: Collection[str]) -> "Panel":
         """The same panel on some of its tasks, with gaps in the same unit."""
@@ -77,18 +112,24 @@ class Panel:
         rows = [self.models.get_loc(a), self.models.get_loc(b)]
         shared = [task for task in self.tasks if not np.isnan(task.mean[rows]).any()]
         return Panel(
-            self.models[rows], tuple(task.of_models(rows) for task in shared), bool(shared) and _mixed(shared)
+            self.models[rows],
+            tuple(task.of_models(rows) for task in shared),
+            bool(shared) and mixed_units(shared),
         )
 
     def updated(self, other: "Panel") -> "Panel":
         """This panel with `other`'s version of the tasks that both have. The two must have the same models."""
         newer = {task.name: task for task in other.tasks}
-        tasks = tuple(newer.get(task.name, task) for task in self.tasks)
-        return Panel(self.models, tasks, _mixed(tasks))
+        tasks = tuple(newer.get(task.name, task).weighed_as(task) for task in self.tasks)
+        return Panel(self.models, tasks, mixed_units(tasks))
 
 
-def bare_panel(board: pd.DataFrame) -> Panel:
-    """A board of scores in one unit, higher better, with no evidence of noise but the spread over tasks."""
+def bare_panel(board: pd.DataFrame, like: Panel | None = None) -> Panel:
+    """A board of scores in one unit, higher better, with no evidence of noise but the spread over tasks.
+
+    Its tasks are grouped and weighed as those of `like`.
+    """
+    patterns = {task.name: task for task in like.tasks} if like is not None else {}
     blank = Task(
         "", "", 1.0, np.nan, 0.0, pd.Index([]), np.empty((len(board), 0)), None, None, np.empty(0), None
     )
@@ -96,41 +137,31 @@ def bare_panel(board: pd.DataFrame) -> Panel:
         replace(blank, name=str(name), reported=scores.to_numpy(float)[:, None] * [1, np.nan, np.nan])
         for name, scores in board.items()
     )
-    return Panel(board.index, tuple(tasks), False)
+    return Panel(board.index, tuple(task.weighed_as(patterns.get(task.name, task)) for task in tasks), False)
 
 
-def _mixed(tasks: Sequence[Task]) -> bool:
-    """Whether the tasks differ in direction or, as far as names and sizes show, in unit."""
-    if len({task.sign for task in tasks}) > 1:
-        return True
-    ceilings = np.array([task.ceiling for task in tasks])
-    if not np.isnan(ceilings).any():
-        # Scores that only just pass 1 on some tasks are no percentages.
-        large = any(task.ceiling == 100 and (task.binary or np.nanmax(task.mean) > 2) for task in tasks)
-        return large and len(set(ceilings)) > 1
-    metrics = {task.metric for task in tasks}
-    if metrics != {DEFAULTS["metric"]}:
-        return len(metrics) > 1
-    kinds = {unit_word(task.name) for task in tasks}
-    sizes = np.array([np.nanmax(np.abs(task.mean)) for task in tasks])
-    bands = set(np.digitize(sizes, [1, 100], right=True))
-    return (
-        len(kinds) > 1
-        or (len(bands) > 1 and sizes.max() > 3 * sizes.min())
-        or (sizes.max() > 100 and sizes.max() > 10 * sizes.min())
-    )
+def groups_of(scores: pd.DataFrame) -> dict[str, str]:
+    """The group of each task that has one. Some files may leave it out; where they differ, the first by name counts."""
+    if "task_group" not in scores:
+        return {}
+    found = scores.groupby(["task", "task_group"]).size().index
+    return {task: str(group) for task, group in sorted(found, reverse=True) if group}
 
 
 def build_panel(
-    scores: pd.DataFrame, models: Sequence[str] | pd.Index | None = None, like: Panel | None = None
+    scores: pd.DataFrame,
+    models: Sequence[str] | pd.Index | None = None,
+    like: Panel | None = None,
+    weights: Mapping[str, float] | None = None,
 ) -> Panel:
     """Arrange a scores table that holds one condition and one metric a task (see `scores.headline`).
 
-    With `like`, the panel takes that one's models, directions and unit, so that their gaps can be compared.
+    `weights` are those of groups, and of tasks on their own. With `like`, the panel takes that one's models,
+    directions, unit, groups and weights, so that their gaps can be compared.
     """
     models = like.models if like is not None and models is None else models
     patterns = {task.name: task for task in like.tasks} if like is not None else {}
-    known = scores["model"].cat.categories
+    known, group_of = scores["model"].cat.categories, groups_of(scores)
     if scores["score"].hasnans:
         scores = scores[scores["score"].notna()]
     if models is None:
@@ -145,6 +176,11 @@ def build_panel(
     for name in sorted(groups):
         rows = scores if len(groups) == 1 else scores.take(groups[name])
         task = build_task(name, rows, place, len(index), patterns.get(name))
+        if name in patterns:
+            task = task.weighed_as(patterns[name])
+        elif group_of or weights:
+            group = group_of.get(name, "")
+            task = replace(task, group=group, weight=(weights or {}).get(group or name, 1.0))
         twin = seen.setdefault(task.mean.tobytes(), task)
         # With few models, or no spread between them, two tasks can agree by chance.
         telling = len(set(task.mean[~np.isnan(task.mean)])) >= 3 or len(task.items) >= 30
@@ -162,5 +198,5 @@ def build_panel(
     if like is None and any(task.ceiling == 100 for task in tasks):
         # A task that no model has scored on yet reads the same in percent.
         tasks = [task.scaled(100) if task.ceiling == 1 and not np.nanmax(task.mean) else task for task in tasks]
-    mixed = like.mixed if like is not None else bool(tasks) and _mixed(tasks)
+    mixed = like.mixed if like is not None else bool(tasks) and mixed_units(tasks)
     return Panel(index, tuple(tasks), mixed, tuple(twins))

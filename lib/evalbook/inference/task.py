@@ -1,6 +1,5 @@
 """One task's scores as an array of models by items, with its direction and unit."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,16 +9,12 @@ import pandas as pd
 from evalbook.errors import InputError
 from evalbook.inference.intervals import Moments, moments, padded, residuals
 from evalbook.inference.metrics import linearised
-from evalbook.scores import DEFAULTS, lower_is_better
+from evalbook.inference.units import ceiling_of, entry
+from evalbook.metrics import Metric
+from evalbook.scores import lower_is_better
 
 STAND_IN = "~stand-in "  # starts the label of a seed that was never seen (see `_like_seeds`)
 MAX_LEVELS = 11  # scores with more distinct values than this are treated as continuous
-
-# Whole words only: 'sentiment' holds 'time', and 'applied' holds 'ppl'.
-_NOT_A_SHARE = re.compile(
-    r"(?<![a-z])((log)?loss|perplexity|ppl|bits|bpb|bpc|latency|cost|seconds|(run)?time|r?mse|mae|nll|elo|rating"
-    r"|fid|likert|mt.?bench)(?![a-z])"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +33,18 @@ class Task:
     reported: np.ndarray  # models × (score, n, stderr), from aggregate rows
     seeds: pd.DataFrame | None  # models × seeds: each trained copy's score
     linearised: bool = False  # the metric is not a mean, and `values` stand in for it (see `metrics`)
+    group: str = ""  # the benchmark that it is a part of
+    weight: float = 1.0  # its group's, where it has one
 
     def of_models(self, rows: list[int]) -> "Task":
         """The same task for the models at `rows`."""
         seeds = None if self.seeds is None else self.seeds.iloc[rows]
         return replace(self, values=self.values[rows], reported=self.reported[rows], seeds=seeds)
+
+    def weighed_as(self, other: "Task") -> "Task":
+        """The same task in `other`'s group, and with its weight."""
+        same = (self.group, self.weight) == (other.group, other.weight)
+        return self if same else replace(self, group=other.group, weight=other.weight)
 
     def scaled(self, factor: float) -> "Task":
         """The same task in another unit."""
@@ -67,6 +69,11 @@ class Task:
             return self.ceiling / 2
         some = self.values[:, :64]
         return float(np.nanmean(some)) if np.isfinite(some).any() else 0.0
+
+    @property
+    def known(self) -> Metric | None:
+        """Its metric in the catalogue."""
+        return entry(self.name, self.metric)
 
     @property
     def binary(self) -> bool:
@@ -138,18 +145,6 @@ class Task:
         return centre, variance, df
 
 
-def unit_word(name: str) -> str:
-    """The word that says that a metric is no share, if there is one."""
-    found = _NOT_A_SHARE.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return found.group() if found else ""
-
-
-def _ceiling(name: str, low: float, high: float) -> float:
-    if unit_word(name) or low < 0 or high > 100:
-        return np.nan
-    return 1.0 if high <= 1 else 100.0
-
-
 def _step(scores: np.ndarray, ceiling: float) -> float:
     if ((scores == 0) | (scores == ceiling)).all():
         return ceiling
@@ -199,11 +194,11 @@ def build_task(name: str, rows: pd.DataFrame, place: np.ndarray, size: int, like
     metric = str(rows["metric"].iloc[0])
     if (rows["metric"] != metric).any():
         raise InputError(f"task '{name}' has several metrics in one comparison; choose one.")
-    sign = -1.0 if lower_is_better(name, metric, rows.get("lower_is_better")) else 1.0
-    label = name if metric == DEFAULTS["metric"] else metric
-    ceiling = _ceiling(label, rows["score"].min(), rows["score"].max())
     if like is not None:  # a few low percentages must not be taken for fractions
         sign, ceiling = like.sign, like.ceiling
+    else:
+        sign = -1.0 if lower_is_better(name, metric, rows.get("lower_is_better")) else 1.0
+        ceiling = ceiling_of(entry(name, metric), rows["score"].to_numpy(float))
     per_item = rows["item"].array.codes >= 0 if "item" in rows else np.zeros(len(rows), bool)
     model, score = place[rows["model"].array.codes], rows["score"].to_numpy(float)
     seeded = "seed" in rows and rows["seed"].nunique() > 1
@@ -213,7 +208,7 @@ def build_task(name: str, rows: pd.DataFrame, place: np.ndarray, size: int, like
     if per_item.any():
         own = rows if per_item.all() else rows[per_item]
         row, (column, items, clusters, starts) = model[per_item], _columns(own)
-        value = linearised(own, metric)
+        value = linearised(own, metric, name)
         stand_in = value is not None
         if value is None:
             value = score[per_item]

@@ -9,7 +9,8 @@ import pandas as pd
 from evalbook.inference.gaps import gap_table, with_intervals
 from evalbook.inference.pairs import ITEMS, SEEDS, task_gaps
 from evalbook.inference.panel import Panel, bare_panel
-from evalbook.inference.ranks import levelled, win_rates
+from evalbook.inference.ranks import filled_board
+from evalbook.inference.skipping import sweeps, win_rates
 from evalbook.ranking.boards import TIE, as_board
 
 MEAN, MEDIAN, IQM, NORMALISED, WIN_RATE = (
@@ -22,15 +23,33 @@ MEAN, MEDIAN, IQM, NORMALISED, WIN_RATE = (
 DRAWS = 1000
 
 
-def _order_weights(tasks: int) -> dict[str, np.ndarray]:
-    """Weights on a model's sorted scores. The interquartile mean drops a quarter, rounded down, at each end."""
-    place, cuts = np.arange(tasks), {MEAN: 0, MEDIAN: (tasks - 1) // 2, IQM: tasks // 4}
-    return {name: ((place >= cut) & (place < tasks - cut)) / (tasks - 2 * cut) for name, cut in cuts.items()}
+def _order_weights(scores: np.ndarray, weights: np.ndarray, rules: Sequence[str]) -> np.ndarray:
+    """Weights on the sorted scores, with the rules as a last axis. `weights` are those of the unsorted ones.
+
+    The interquartile mean drops a quarter of the tasks, rounded down, at each end.
+    """
+    tasks = scores.shape[-1]
+    cuts = {MEAN: 0, MEDIAN: (tasks - 1) // 2, IQM: tasks // 4}
+    if not np.ptp(weights):
+        place, cut = np.arange(tasks)[:, None], np.array([cuts[rule] for rule in rules])
+        return ((place >= cut) & (place < tasks - cut)) / (tasks - 2 * cut)
+    shares = np.take_along_axis(np.broadcast_to(weights, scores.shape), scores.argsort(), -1)
+    shares = (shares / shares.sum(-1, keepdims=True))[..., None]
+    cut = np.array([0.5 - 1e-7 if rule == MEDIAN else cuts[rule] / tasks for rule in rules])
+    ends = shares.cumsum(-2)
+    inside = (np.minimum(ends, 1 - cut) - np.maximum(ends - shares, cut)).clip(0)
+    return inside / inside.sum(-2, keepdims=True)
+
+
+def _trimmed(scores: np.ndarray, weights: np.ndarray, rules: Sequence[str]) -> np.ndarray:
+    """Each rule's value of the scores along the last axis, in place of them."""
+    ordered, on = np.sort(scores), _order_weights(scores, weights, rules)
+    return ordered @ on if on.ndim == 2 else (ordered[..., None] * on).sum(-2)
 
 
 def applicable(panel: Panel) -> list[str]:
     """The aggregations that mean something on this panel and are not another one in disguise."""
-    tasks, several = len(panel.tasks), len(panel.models) > 2
+    tasks, several = len(panel.wholes.names), len(panel.models) > 2
     rules = {
         MEAN: not panel.mixed,
         MEDIAN: not panel.mixed and tasks >= 3,
@@ -51,19 +70,27 @@ def aggregate(board: pd.DataFrame) -> pd.DataFrame:
     The normalised mean puts each task's worst score at 0 and its best at 1. A missing cell is filled from the
     model's level and the task's difficulty, so that skipping a hard task lifts nobody.
     """
-    board = as_board(board).dropna(how="all")
-    ordered = np.sort(levelled(board.to_numpy()))
-    columns = {name: ordered @ weights for name, weights in _order_weights(board.shape[1]).items()}
-    scaled = ((board - board.min()) / _ranges(board)).loc[:, _ranges(board) > TIE].to_numpy()
-    columns[NORMALISED] = levelled(scaled).mean(1) if scaled.size else np.full(len(board), np.nan)
-    return pd.DataFrame(columns | {WIN_RATE: win_rates(board).mean(axis=1)}, board.index)
+    return aggregated(bare_panel(as_board(board).dropna(how="all")))
+
+
+def aggregated(panel: Panel) -> pd.DataFrame:
+    """`aggregate` for a panel, higher better. A group is one task, whose score is the mean of its own."""
+    board, wholes, rules = (panel.board * panel.signs).dropna(how="all"), panel.wholes, (MEAN, MEDIAN, IQM)
+    raw = bare_panel(board, panel)
+    trimmed, swept = _trimmed(wholes.means(filled_board(raw)), wholes.weights, rules), sweeps(raw)
+    columns = {rule: swept.held_back(values) for rule, values in zip(rules, trimmed.T, strict=True)}
+    scaled = bare_panel(((board - board.min()) / _ranges(board)).loc[:, _ranges(board) > TIE], panel)
+    for rule, own in ((NORMALISED, scaled), (WIN_RATE, replace(raw, mixed=True))):
+        mean = own.wholes.mean(filled_board(own)) if own.tasks else np.full(len(board), np.nan)
+        columns[rule] = sweeps(own).held_back(mean) if own.tasks else mean
+    return pd.DataFrame(columns, board.index)
 
 
 def rescaled_gaps(panel: Panel, model: str, rivals: Sequence[str], rule: str) -> pd.DataFrame:
     """The gap table by normalised mean or by mean win rate."""
     if rule == WIN_RATE:
         # A win rate jumps with item noise, which no standard error describes; the spread over tasks covers it.
-        rates = bare_panel(win_rates(panel.board * panel.signs))
+        rates = bare_panel(win_rates(panel.board * panel.signs), panel)
         if len(panel.models) <= 2:
             return gap_table(replace(rates, mixed=True), model, rivals)
         return with_intervals(gap_table(rates, model, rivals).assign(unit="share"))
@@ -78,19 +105,31 @@ class _Redraws:
     def __init__(self, panel: Panel, model: str, seed: int) -> None:
         self.row, self.board = panel.models.get_loc(model), (panel.board * panel.signs).to_numpy()
         self.apart = task_gaps(panel, np.array([self.row])).variance[:, 0].T
-        self.alone = np.array([task.alone(1 / len(panel.tasks))[1] for task in panel.tasks]).T
+        self.alone, self.wholes = panel.alone[1], panel.wholes
         self.seeds, generator = panel.seed_noise[0], np.random.default_rng(seed)
         self.normal = generator.standard_normal((2, DRAWS, len(panel.tasks)), np.float32)
         self.by_seed = generator.standard_normal((2, DRAWS, self.seeds.shape[1]))
         self.uniform = generator.random((DRAWS, len(panel.tasks)))
 
-    def pair(self, rival: int, scope: str) -> tuple[np.ndarray, np.ndarray]:
-        """The scores (2 × tasks) and their redraws (2 × draws × tasks)."""
+    def _of_wholes(self, scores: np.ndarray, shared: np.ndarray) -> np.ndarray:
+        if not self.wholes.grouped:
+            return scores
+        spread = np.full((*scores.shape[:-1], len(shared)), np.nan)
+        spread[..., shared] = scores
+        return self.wholes.means(spread)[..., np.unique(self.wholes.of_task[shared])]
+
+    def pair(self, rival: int, scope: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The scores (2 × wholes), their redraws (2 × draws × wholes) and the wholes' weights."""
         both = [self.row, rival]
         shared = ~np.isnan(self.board[both]).any(0)
-        scores, tasks = self.board[both][:, shared], shared.sum()
+        scores = self.board[both][:, shared]
+        means, weights = (
+            self._of_wholes(scores, shared),
+            self.wholes.weights[np.unique(self.wholes.of_task[shared])],
+        )
         if scope not in (ITEMS, SEEDS):
-            return scores, scores[:, (self.uniform[:, :tasks] * tasks).astype(int)]
+            # The weights keep their places, as they do in the headline's interval.
+            return means, means[:, (self.uniform[:, : len(weights)] * len(weights)).astype(int)], weights
         drawn = scores[:, None] + self.by_seed @ self.seeds[both][:, :, shared]
         if scope == ITEMS:
             # Each model keeps its own variance, and their difference its paired one.
@@ -99,7 +138,7 @@ class _Redraws:
             share = np.clip((mine - theirs + apart) / (2 * apart), -1, 2)
             together = np.sqrt(np.maximum(mine - share**2 * apart, 0)) * rest
             drawn += together + np.array([share, share - 1])[:, None] * (np.sqrt(apart) * difference)
-        return scores, drawn
+        return means, self._of_wholes(drawn, shared), weights
 
 
 def trimmed_gaps(
@@ -108,17 +147,17 @@ def trimmed_gaps(
     """For the median or the interquartile mean: the gap table, and the shift table from the plain mean."""
     old, redraws = gap_table(panel, model, rivals), _Redraws(panel, model, seed)
     found = np.full((3, len(rules), len(rivals)), np.nan)
-    for i, (rival, scope, tasks) in enumerate(zip(rivals, old["scope"], old["tasks"].astype(int), strict=True)):
+    for i, (rival, scope, tasks) in enumerate(zip(rivals, old["scope"], old["tasks"], strict=True)):
         if tasks:
-            by_rule = _order_weights(tasks)
-            weights = np.column_stack([by_rule[name] for name in (MEAN, *rules)])
-            scores, redrawn = redraws.pair(panel.models.get_loc(rival), scope)
-            gap, drawn = (np.subtract(*np.sort(x) @ weights) for x in (scores, redrawn))
+            scores, redrawn, weights = redraws.pair(panel.models.get_loc(rival), scope)
+            gap, drawn = (np.subtract(*_trimmed(x, weights, (MEAN, *rules))) for x in (scores, redrawn))
             spread = drawn.std(0)
             if scope in (ITEMS, SEEDS):
                 # Sorting redraws of noisy scores smooths twice, which leaves the interquartile mean's interval
                 # too narrow. Keeping the tasks that were picked does not.
-                picked = weights[scores.round(9).argsort(kind="stable").argsort()]
+                on = _order_weights(scores, weights, (MEAN, *rules))
+                places = scores.round(9).argsort(kind="stable").argsort()[..., None]
+                picked = np.take_along_axis(np.broadcast_to(on, (2, *on.shape[-2:])), places, 1)
                 floor = np.subtract(*redrawn @ picked).std(0)
                 spread = np.maximum(spread, floor * [name == IQM for name in (MEAN, *rules)])
             found[:, :, i] = gap[1:], spread[1:], (drawn[:, 1:] - drawn[:, :1]).std(0)

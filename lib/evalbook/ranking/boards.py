@@ -1,6 +1,7 @@
 """Boards and rankings: what the methods of this package have in common."""
 
 import html
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -58,6 +59,14 @@ def as_board(board: pd.DataFrame | pd.Series, models: int = 2, tasks: int = 1) -
             f"the board has {scored} on {board.shape[1]}."
         )
     return board
+
+
+def task_weights(board: pd.DataFrame, weights: Mapping[str, float] | None) -> np.ndarray:
+    """The weight of each of the board's tasks: 1 unless `weights` has another."""
+    found = np.array([1.0 if weights is None else weights.get(task, 1.0) for task in board.columns], float)
+    if not (np.isfinite(found) & (found > 0)).all():
+        raise InputError("the weights of tasks must be positive numbers.")
+    return found
 
 
 def complete_part(board: pd.DataFrame) -> pd.DataFrame:

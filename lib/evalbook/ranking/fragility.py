@@ -1,6 +1,6 @@
 """Sensitivity: how far a change that should not matter can move a ranking (Zhang and Hardt)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Literal
@@ -11,9 +11,9 @@ import pandas as pd
 from evalbook import text
 from evalbook.errors import InputError, unknown
 from evalbook.figures import draw_on
-from evalbook.inference.ranks import win_rates
+from evalbook.inference.skipping import win_rates
 from evalbook.ranking import plots
-from evalbook.ranking.boards import Finding, Objective, as_board, distance
+from evalbook.ranking.boards import Finding, Objective, as_board, distance, task_weights
 from evalbook.ranking.cardinal import worst_weights
 from evalbook.ranking.ordinal import worst_additions
 
@@ -113,6 +113,7 @@ def sensitivity(
     seed: int = 0,
     effort: float = 1.0,
     cache: "Cache | None" = None,
+    weights: Mapping[str, float] | None = None,
 ) -> Sensitivity:
     """The most that an irrelevant change can move the ranking of the `top` models.
 
@@ -120,7 +121,7 @@ def sensitivity(
     adds other models to a table of win rates; `top` is the best fifth by default. `tau` measures the distance as
     (1 − Kendall's tau-b) / 2, and `rank_change` as the largest move of one model over the largest possible.
     `prove` searches harder and then tries for a proof. The work is set by `effort`, never by the clock,
-    so a `cache` can keep the result.
+    so a `cache` can keep the result. `weights` are the tasks' weights before a cardinal change.
     """
     for name, given, known in (
         ("kind", kind, ("cardinal", "ordinal")),
@@ -144,8 +145,11 @@ def sensitivity(
         raise InputError(
             f"{kind} sensitivity needs two or more models{complete} to rank; there are {len(among)}."
         )
-    search = partial(_search, kind, board.to_numpy(), among, objective, effort, prove, seed)
+    start = task_weights(board, weights if kind == "cardinal" else None)
+    search = partial(_search, kind, board.to_numpy() * start, among, objective, effort, prove, seed)
     found, old, new, proven = (search() if cache is None else cache.frame(search, search)).iloc[0]
+    if (start != 1).any():
+        found = found * start / (found @ start)
     witness = pd.Series(found, board.columns, name="weight") if kind == "cardinal" else list(board.index[found])
     table = pd.DataFrame({"before": old, "after": new}, board.index[among]).sort_values("before", kind="stable")
     left_out = tuple(everyone.index.difference(board.index, sort=False))

@@ -1,7 +1,8 @@
 """The least that would dethrone a leader: a change of task weights, or a few items removed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,9 +12,10 @@ from evalbook import text
 from evalbook.errors import InputError, unknown
 from evalbook.figures import draw_on
 from evalbook.inference import Panel, build_panel, rank_panel
-from evalbook.inference.ranks import levelled
+from evalbook.inference.panel import bare_panel
+from evalbook.inference.ranks import ordered
 from evalbook.ranking import plots
-from evalbook.ranking.boards import TIE, Finding, as_board
+from evalbook.ranking.boards import TIE, Finding, as_board, task_weights
 from evalbook.scores import headline
 
 if TYPE_CHECKING:
@@ -31,13 +33,15 @@ def _rivals(models: pd.Index, model: str, over: Sequence[str] | None) -> list[st
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reweighting(Finding):
-    """The least weight to move between tasks, from equal weights, for a rival to draw level with `model`."""
+    """The least weight to move between tasks for a rival to draw level with `model`."""
 
     model: str
     table: pd.DataFrame
     """A row for each rival, easiest first: the share of all weight `moved` (∞ if none would do), and `onto` which task."""
     weights: pd.Series | None
     """The weights that do it for the first rival, on the tasks that the two share."""
+    before: pd.Series | None = None
+    """The weights of those tasks as they stand."""
 
     @property
     def moved(self) -> float:
@@ -57,47 +61,55 @@ class Reweighting(Finding):
         return draw_on(ax, plots.bars, 100 * self.table["moved"].head(limit), "weight to move (%)")
 
 
-def _shifted(leads: np.ndarray) -> np.ndarray | None:
-    """The weights nearest to equal that cancel these leads: take from the best tasks, and give to the worst."""
-    weights, worst = np.full(len(leads), 1 / len(leads)), leads.argmin()
-    if leads.mean() <= TIE:
+def _shifted(leads: np.ndarray, start: np.ndarray) -> np.ndarray | None:
+    """The weights nearest to `start` that cancel these leads: take from the best tasks, and give to the worst."""
+    weights, worst, lead = start / start.sum(), leads.argmin(), np.average(leads, weights=start)
+    if lead <= TIE:
         return weights
     if leads[worst] >= -TIE:
         return None
     order = np.argsort(-leads, kind="stable")
-    gains = (leads[order] - leads[worst]) / len(leads)
-    left = leads.mean() - (gains.cumsum() - gains)
+    gains = (leads[order] - leads[worst]) * start[order] / start.sum()
+    left = lead - (gains.cumsum() - gains)
     weights[order] *= 1 - np.clip(left / np.maximum(gains, 1e-300), 0, 1)
     weights[worst] += 1 - weights.sum()
     return weights
 
 
 def reweighting(
-    board: pd.DataFrame, model: str | None = None, over: Sequence[str] | None = None
+    board: pd.DataFrame,
+    model: str | None = None,
+    over: Sequence[str] | None = None,
+    weights: Mapping[str, float] | None = None,
 ) -> Reweighting:
     """The smallest change of task weights (half their L1 distance) that dethrones `model`, by default the leader.
 
-    The answer is exact. A rival that shares under half of the tasks with `model` is left out.
+    It starts from `weights`, by default equal ones. The answer is exact.
+    A rival that shares under half of the tasks with `model` is left out.
     """
     board = as_board(board, tasks=2).dropna(how="all")
-    model = model or board.index[levelled(board.to_numpy()).mean(1).round(9).argmax()]
+    start = task_weights(board, weights)
+    if not model:
+        tasks = (replace(task, weight=own) for task, own in zip(bare_panel(board).tasks, start, strict=True))
+        model = str(ordered(Panel(board.index, tuple(tasks), False)).idxmin())
     rivals = _rivals(board.index, model, over)
     rows, found = {}, {}
     for rival, leads in zip(rivals, board.loc[model].to_numpy() - board.loc[rivals].to_numpy(), strict=True):
         if 2 * (shared := ~np.isnan(leads)).sum() < len(leads):
             continue
         rows[rival] = np.inf, None
-        if (weights := _shifted(leads[shared])) is not None:
-            moved = round(np.abs(weights - 1 / len(weights)).sum() / 2, 12)
-            rows[rival] = moved, board.columns[shared][weights.argmax()] if moved else None
-            found[rival] = weights, shared
+        if (new := _shifted(leads[shared], start[shared])) is not None:
+            old = start[shared] / start[shared].sum()
+            moved = round(np.abs(new - old).sum() / 2, 12)
+            rows[rival] = moved, board.columns[shared][(new - old).argmax()] if moved else None
+            found[rival] = [pd.Series(each, board.columns[shared], name="weight") for each in (new, old)]
     if not rows:
         raise InputError(f"no rival shares half of the tasks with '{model}'.")
     table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="rival"), ["moved", "onto"])
     table = table.sort_values("moved", kind="stable")
     if (first := found.get(table.index[0])) is None:
         return Reweighting(model, table, None)
-    return Reweighting(model, table, pd.Series(first[0], board.columns[first[1]], name="weight"))
+    return Reweighting(model, table, *first)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,12 +181,15 @@ def fewest_in(panel: Panel, model: str, rivals: Sequence[str]) -> FewestItems:
     for rival in rivals:
         other = panel.models.get_loc(rival)
         shared = [(task, task.sign * (task.values[row] - task.values[other])) for task in panel.tasks]
-        shared = [(task, lead) for task, lead in shared if not np.isnan(lead).all()]
-        leads = [-np.sort(-lead[~np.isnan(lead)]) for _, lead in shared]
+        present = np.array([not np.isnan(lead).all() for _, lead in shared])
+        shared, weights = list(compress(shared, present)), panel.wholes.weights_among(present)[present]
+        leads = [
+            -np.sort(-lead[~np.isnan(lead)]) * weight for (_, lead), weight in zip(shared, weights, strict=True)
+        ]
         # A task's gap once its 0, 1, 2, … most favourable items are gone.
         means = [lead[::-1].cumsum()[::-1] / np.arange(len(lead), 0, -1) for lead in leads]
         most = sum(map(len, means)) if best is None else int(best[1].sum()) - 1
-        if most < 0 or 2 * len(shared) < len(panel.tasks):
+        if most < 0 or 2 * panel.wholes.count(present) < len(panel.wholes.names):
             continue
         # No `most` removals lower the gap by more than the `most` largest single steps do.
         steps = np.sort(np.concatenate([np.diff(mean[: most + 1]) for mean in means]))

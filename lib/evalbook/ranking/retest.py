@@ -1,5 +1,6 @@
 """The same models on a fresh test set, or under a second protocol."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,11 @@ from evalbook import text
 from evalbook.errors import InputError
 from evalbook.figures import draw_on
 from evalbook.inference.intervals import quantile
-from evalbook.inference.ranks import levelled
+from evalbook.inference.skipping import levelled
+from evalbook.inference.units import ceiling_of
+from evalbook.metrics import UNNAMED, find
 from evalbook.ranking import plots
-from evalbook.ranking.boards import Finding, as_board, kendall, ranks
+from evalbook.ranking.boards import Finding, as_board, kendall, ranks, task_weights
 from evalbook.ranking.concordance import agreement
 
 if TYPE_CHECKING:
@@ -84,9 +87,11 @@ def replication(
     fresh: pd.DataFrame | pd.Series,
     level: float = 0.95,
     probit: bool = True,
+    weights: Mapping[str, float] | None = None,
 ) -> Replication:
     """Compare two boards, or two Series of scores, on the cells that both have. Each is ranked by its mean.
 
+    `weights` are the tasks' weights in it.
     With `probit`, scores that all lie strictly between 0 and 1, or 0 and 100, are taken as shares.
     """
     original, fresh = as_board(original), as_board(fresh)
@@ -97,8 +102,9 @@ def replication(
     if both.any(axis=1).sum() < 2:
         raise InputError("the two boards share fewer than two models with a task in common; check their names.")
     boards = [board.where(both).loc[both.any(axis=1), both.any()] for board in (original, fresh)]
-    x, y = (levelled(board.to_numpy()).mean(1) for board in boards)
-    top = 1 if max(x.max(), y.max()) <= 1 else 100
+    on = task_weights(boards[0], weights)
+    x, y = (np.average(levelled(board.to_numpy(), on), axis=1, weights=on) for board in boards)
+    top = ceiling_of(find(UNNAMED), np.concatenate([x, y]))
     probit = probit and bool(min(x.min(), y.min()) > 0 and max(x.max(), y.max()) < top)
     u, v = (special.ndtri(scores / top) if probit else scores for scores in (x, y))
     slope, intercept, residual, off = _line(u, v, level)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from evalbook import metrics
 from evalbook.checks import Condition
 from evalbook.inference import Panel
 from evalbook.inference.intervals import quantile
@@ -18,13 +19,17 @@ def guessing(targets: pd.Series, metric: str) -> float | None:
     shares = targets.value_counts(normalize=True).loc[lambda share: share > 0]
     if not 1 < len(shares) <= targets.count() / 5:
         return None
-    return 1 / len(shares) if "macro" in metric.lower() else float(shares.max())
+    known = metrics.find(metric)
+    if known and np.isfinite(known.chance):
+        return known.chance
+    by_class = "macro" in metric.lower() or (known and known.name == "balanced accuracy")
+    return 1 / len(shares) if by_class else float(shares.max())
 
 
 def chance_of(panel: Panel, by_task: Mapping[str, float | None]) -> float | None:
     """The panel's chance level as a share, where every task has one."""
     levels = [by_task.get(name) for name in panel.names]
-    return None if None in levels else float(np.mean(np.array(levels, float)))
+    return None if None in levels else float(panel.wholes.mean(np.array(levels, float)))
 
 
 def levels(panel: Panel) -> pd.DataFrame | None:
@@ -32,9 +37,11 @@ def levels(panel: Panel) -> pd.DataFrame | None:
     if panel.unit not in TOPS or not panel.tasks:
         return None
     board, top = panel.board / TOPS[panel.unit], TOPS[panel.unit]
-    variance = np.array([task.alone(1 / len(panel.tasks))[1] for task in panel.tasks]).T
-    stderr = np.sqrt(np.nansum(variance, axis=1)) / top / board.count(axis=1)
-    share = board.mean(axis=1)
+    weights = panel.wholes.weights_among(board.notna().to_numpy())
+    stderr = (
+        np.sqrt(np.nansum(panel.alone[1] * weights**2, axis=1)) / top / pd.Series(weights.sum(1), board.index)
+    )
+    share = panel.mean(board)
     return pd.DataFrame({"share": share if panel.signs[0] > 0 else 1 - share, "stderr": stderr})
 
 

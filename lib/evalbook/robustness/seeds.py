@@ -6,6 +6,7 @@ from scipy import special
 
 from evalbook import scores
 from evalbook.errors import InputError
+from evalbook.inference.units import ceiling_of, entry
 from evalbook.robustness.trials import CLEAN
 
 _CELL = ["model", "task", "metric", "variant", "severity"]
@@ -59,14 +60,15 @@ def seed_spread(table: pd.DataFrame) -> pd.DataFrame:
     rows = rows.assign(severity=rows.get("severity", np.nan)).filter(
         [*scores.KEY, "cluster", "score", "n", "stderr"]
     )
-    bounds = rows.groupby(["task", "metric"])["score"].agg(["min", "max"])
+    tops = {
+        key: ceiling_of(entry(*key), own.to_numpy()) for key, own in rows.groupby(["task", "metric"])["score"]
+    }
     found = []
     for cell, own in rows.groupby(_CELL, dropna=False):
-        low, high = bounds.loc[cell[1:3]]
         if "item" in own and own["item"].notna().any():
             means, noise, df = _from_items(own[own["item"].notna()])
         else:
-            means, noise, df = _from_totals(own, np.nan if low < 0 or high > 100 else 1 if high <= 1 else 100)
+            means, noise, df = _from_totals(own, tops[cell[1:3]])
         if len(means) >= FEWEST:
             variance, k = means.var(ddof=1), len(means) - 1
             ratio = variance / max(noise, 1e-24) if variance > 1e-20 else 0.0

@@ -10,9 +10,10 @@ import pandas as pd
 
 from evalbook import scores
 from evalbook.errors import InputError, unknown
-from evalbook.inference import Panel, Task, build_panel, rank_panel
+from evalbook.inference import Panel, Task, build_panel
 from evalbook.inference.gaps import with_intervals
 from evalbook.inference.pairs import pairs
+from evalbook.inference.ranks import own_scores
 from evalbook.robustness.chance import TOPS
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ def score_table(panel: Panel, models: Sequence[str]) -> pd.DataFrame:
     if not len(rows):
         return pd.DataFrame(index=panel.models[rows], columns=["score", "low", "high"], dtype=float)
     tasks = [task.of_models(rows.tolist()) for task in panel.tasks]
-    table = rank_panel(Panel(panel.models[rows], tuple(tasks), panel.mixed), resamples=100).table
+    table = own_scores(Panel(panel.models[rows], tuple(tasks), panel.mixed))
     return table.loc[panel.models[rows], ["score", "low", "high"]]
 
 
@@ -146,7 +147,7 @@ class Stress:
             # A harness names the answer by its place, which moves with the options.
             differs |= (guess != guess[old]) & (guess >= 0) & (guess[old] >= 0) & (truth == truth[old])
         discrete = rows["task"].isin(
-            [task.name for task in self.clean.tasks if task.step or "f1" in task.metric.lower()]
+            [task.name for task in self.clean.tasks if task.step or (task.known and task.known.name == "F1")]
         )
         return np.where((old >= 0) & discrete, differs, np.nan)
 
@@ -158,7 +159,7 @@ class Stress:
             part = _scores_and_drops(trial.reference, trial.panel, self.models)
             model = self.rows["model"].array[trial.places]
             flipped = pd.Series(self._flipped[trial.places]).groupby(model).mean()
-            part.insert(0, "clean", np.nan if self.clean.mixed else trial.reference.board.mean(axis=1))
+            part.insert(0, "clean", np.nan if self.clean.mixed else trial.reference.mean())
             about = {"variant": trial.variant, "severity": trial.severity}
             parts.append(part.assign(changed=trial.changed, flipped=flipped, **about).reset_index())
         return pd.concat(parts).set_index(["variant", "severity", "model"]) if parts else pd.DataFrame()
@@ -201,7 +202,8 @@ class Stress:
         worst = merit.transform("min") * sign
         keep = whole & (rows["variant"] == CLEAN)
         panel = build_panel(rows.assign(score=worst)[keep], like=self.clean)
-        means = rows[keep].groupby(["model", "task"])["score"].mean().groupby("model").mean()
+        means = rows[keep].groupby(["model", "task"])["score"].mean().unstack()
+        means = panel.mean(means.reindex(columns=panel.names))
         return score_table(panel, self.models).assign(clean=np.nan if panel.mixed else means)
 
     def corruption_error(self, baseline: str, trials: Sequence[Trial] | None = None) -> pd.DataFrame:
@@ -212,7 +214,7 @@ class Stress:
         errors = []
         trials = self.tested if trials is None else trials
         for trial in trials:
-            mean = trial.panel.board.mean(axis=1, skipna=False) * (np.nan if trial.panel.mixed else 1)
+            mean = trial.panel.mean(skipna=False) * (np.nan if trial.panel.mixed else 1)
             errors.append(mean if trial.panel.signs[0] < 0 else TOPS.get(trial.panel.unit, np.nan) - mean)
         summed = (
             pd.DataFrame(errors, columns=self.clean.models)
@@ -239,7 +241,7 @@ class Stress:
 def _order(panel: Panel) -> pd.Series:
     """What ranks the models that have all of the panel's tasks; higher is better."""
     board = (panel.board * panel.signs).dropna()
-    return (board.round(9).rank() if panel.mixed else board).mean(axis=1).round(9)
+    return panel.mean(board.round(9).rank() if panel.mixed else board).round(9)
 
 
 def _comparable(table: pd.DataFrame, clean: Panel) -> pd.DataFrame:

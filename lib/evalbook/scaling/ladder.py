@@ -66,8 +66,7 @@ class Ladder:
     @cached_property
     def comparable(self) -> dict[str, pd.Series]:
         """`curves` without the points that have under half of the tasks, which could decide nothing."""
-        enough = 2 * self.panel.board.count(axis=1).to_numpy() >= len(self.panel.tasks)
-        return dict(list(self.points[enough].groupby("curve")["x"]))
+        return dict(list(self.points[self.panel.placed.to_numpy()].groupby("curve")["x"]))
 
     @cached_property
     def curve_of(self) -> dict[str, str]:

@@ -145,7 +145,7 @@ def bend(panel: Panel, place: Place) -> float:
         return 0.0
     board = panel.board.to_numpy()
     rises = board[place.above] - board[place.below]
-    rise = abs(np.nansum(rises)) / max(np.isfinite(rises).sum(), 1)
+    rise = abs(np.nan_to_num(panel.wholes.mean(rises)))
     return float(rise * place.share * (1 - place.share) * min(place.width / 4, 1))
 
 

@@ -1,6 +1,5 @@
 """The scale on which a metric follows a power law: a positive error that falls as the model gets better."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,7 +51,7 @@ class Scale:
 def scale_of(task: Task, scores: np.ndarray, items: float, chance: float | None = None) -> Scale:
     """The scale for these scores of a task's metric, each from about so many items (NaN if unknown)."""
     bounded = np.isfinite(task.ceiling) and scores.min() >= 0 and scores.max() <= task.ceiling
-    if task.sign < 0 and re.search("perplexity|ppl", f"{task.name} {task.metric}".lower()) and scores.min() > 1:
+    if task.sign < 0 and task.known and task.known.geometric and scores.min() > 1:
         return Scale(PERPLEXITY, -1, np.nan, 1e-12)
     if not bounded and (task.sign > 0 or scores.min() < 0):
         best = float(task.sign * (task.sign * scores).max())

@@ -32,7 +32,8 @@ def common_tasks(panel: Panel, needed: int | None = None) -> list[str]:
         tasks = [task for task, unit in zip(tasks, units, strict=True) if unit == commonest]
     present = panel.board[[task.name for task in tasks]].notna()
     present = present[present.sum().sort_values(ascending=False, kind="stable").index]
-    area = present.cummin(axis=1).sum().to_numpy() * np.arange(1, len(tasks) + 1)
+    weights = pd.Series(panel.wholes.task_weights, panel.names)[present.columns].to_numpy()
+    area = present.cummin(axis=1).sum().to_numpy() * weights.cumsum()
     return sorted(present.columns[: area.argmax() + 1])
 
 
@@ -52,8 +53,16 @@ class Tracks:
 
     @cached_property
     def _item_noise(self) -> np.ndarray:
-        """Tasks × (variance, degrees of freedom) × points, from the test items."""
-        return np.array([task.alone(1 / len(self.tasks))[1:] for task in self.panel.tasks])
+        """Tasks × (variance, degrees of freedom) × points, from the test items, of the weighted scores."""
+        noise = np.moveaxis(self.panel.alone[1:], -1, 0).copy()
+        noise[:, 0] *= self.panel.wholes.task_weights[:, None] ** 2
+        return noise
+
+    @cached_property
+    def _seed_noise(self) -> tuple[np.ndarray, np.ndarray]:
+        """As `Panel.seed_noise`, with the deviations summed over the weighted tasks."""
+        deviations, copies = self.panel.seed_noise
+        return (deviations * self.panel.wholes.task_weights).sum(axis=2), copies
 
     @np.errstate(invalid="ignore", divide="ignore")
     def _pooled(self, items: np.ndarray, df: np.ndarray, seeds: np.ndarray, copies: np.ndarray) -> np.ndarray:
@@ -61,15 +70,17 @@ class Tracks:
         parts = np.nansum(items**2 / df, axis=0) + seeds**2 / np.maximum(copies - 1, 1)
         counted = ~np.isnan(items).any(axis=0)
         total = np.where(counted, items.sum(axis=0), np.where(copies > 1, 0, np.nan)) + seeds
-        return np.array([np.sqrt(total) / len(self.tasks), np.where(parts > 0, total**2 / parts, np.inf)])
+        return np.array(
+            [np.sqrt(total) / len(self.panel.wholes.names), np.where(parts > 0, total**2 / parts, np.inf)]
+        )
 
     @cached_property
     def points(self) -> pd.DataFrame:
         """The ladder's points that have all of the tasks, with `score`, `low` and `high`."""
-        deviations, copies = self.panel.seed_noise
-        seeds = (deviations.sum(axis=2) ** 2).sum(axis=1)
+        deviations, copies = self._seed_noise
+        seeds = (deviations**2).sum(axis=1)
         stderr, df = self._pooled(self._item_noise[:, 0], self._item_noise[:, 1], seeds, copies.min(axis=1))
-        score, half = self.panel.board.to_numpy().mean(axis=1), quantile(df, 0.95) * stderr
+        score, half = self.panel.mean(skipna=False).to_numpy(), quantile(df, 0.95) * stderr
         low, high, top = score - half, score + half, self.panel.tasks[0].ceiling
         if np.isfinite(top):
             low, high = np.minimum(low.clip(0), score), np.maximum(high.clip(max=top), score)
@@ -85,8 +96,9 @@ class Tracks:
     def scale(self) -> Scale:
         chance = self.chance
         if isinstance(chance, Mapping):
-            floors = [chance.get(task) for task in self.tasks]
-            chance = None if set(floors) == {None} else float(np.mean([floor or 0 for floor in floors]))
+            floors = [chance.get(task) for task in self.panel.names]
+            mean = float(self.panel.wholes.mean(np.array([floor or 0.0 for floor in floors])))
+            chance = None if set(floors) == {None} else mean
         task, items = self.panel.tasks[0], np.fmax.reduce(sum(task.n for task in self.panel.tasks))
         if chance is not None and not (0 < (task.ceiling - chance if task.sign > 0 else chance) < np.inf):
             raise InputError(
@@ -108,13 +120,15 @@ class Tracks:
         Points scored on the same items, or trained from the same seed, move together, and that is counted.
         """
         rows, w = weights.index.to_numpy(), weights.to_numpy()
-        variances = []
-        for task, own in zip(self.panel.tasks, self._item_noise[:, 0, rows], strict=True):
+        variances, wholes = [], self.panel.wholes
+        for task, weight, own in zip(
+            self.panel.tasks, wholes.task_weights, self._item_noise[:, 0, rows], strict=True
+        ):
             errors = np.nan_to_num((task.values[rows] - task.mean[rows, None]) / task.n[rows, None])
-            errors = unit_totals(errors, task.starts)
+            errors = weight * unit_totals(errors, task.starts)
             variances.append(np.sum((w @ errors) ** 2) + w**2 @ np.maximum(own - (errors**2).sum(axis=1), 0))
-        deviations, copies = self.panel.seed_noise
-        seeds = np.sum((w @ deviations[rows].sum(axis=2)) ** 2)
+        deviations, copies = self._seed_noise
+        seeds = np.sum((w @ deviations[rows]) ** 2)
         counts = copies[rows].min(axis=1)
         if np.isfinite(variances).all() and (counts > 1).any():
             counts = counts[counts > 1]  # with items to go by, a point of one seed only adds no variance
@@ -123,7 +137,7 @@ class Tracks:
         )
         if np.isnan(stderr) and len(self.tasks) > 1:  # as for a gap, the tasks are then the sample
             by_task = w @ self.panel.board.to_numpy()[rows]
-            return float(by_task.std(ddof=1) / np.sqrt(len(by_task))), len(by_task) - 1.0
+            return float(np.linalg.norm(wholes.residuals(by_task))), float(wholes.moments(by_task).df)
         return float(stderr), float(df)
 
     def overlap(self, names: Sequence[str]) -> tuple[float, float] | None:

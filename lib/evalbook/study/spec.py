@@ -17,6 +17,7 @@ from evalbook.readers.options import ReadOptions
 from evalbook.robustness.options import RobustnessOptions
 from evalbook.scaling.options import ScalingOptions
 from evalbook.study.datasets import TaskSpec
+from evalbook.study.task_groups import GroupSpec
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -57,8 +58,10 @@ class Spec(Options):
     lower_is_better: list[str] = Field(default_factory=list)
     """Metrics or tasks."""
     higher_is_better: list[str] = Field(default_factory=list)
-    """Metrics or tasks whose names suggest the opposite."""
+    """Metrics or tasks that evalbook does not know, or would take for better low."""
     tasks: dict[str, TaskSpec] = Field(default_factory=dict)
+    task_groups: dict[str, GroupSpec] | bool = Field(default_factory=dict)
+    """Groups of tasks that share one task's weight, and weights. They override the files' groups; `false` drops those."""
     models: dict[str, ModelSpec] = Field(default_factory=dict)
     scaling: ScalingOptions = Field(default_factory=ScalingOptions)
     robustness: RobustnessOptions = Field(default_factory=RobustnessOptions)
@@ -98,6 +101,7 @@ def schema() -> dict[str, Any]:
     """The study file's JSON Schema, for editors."""
     made = Spec.model_json_schema(schema_generator=_Lenient)
     made["properties"]["claim"] = {"anyOf": [made["properties"]["claim"], {"type": "string"}]}
+    made["$defs"]["GroupSpec"] |= {"type": ["object", "array", "string"], "items": {"type": "string"}}
     return made | {"title": "evalbook study"}
 
 
@@ -128,7 +132,9 @@ def _survey(node: yaml.Node, place: tuple[str, ...], lines: dict[tuple[str, ...]
 
 def _explain(error: ValidationError, lines: dict[tuple[str, ...], int]) -> str:
     first = error.errors()[0]
-    place, message = tuple(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+    # pydantic puts the branch of a union, such as 'dict[str,…]', among the keys.
+    place = tuple(str(key) for key in first["loc"] if not str(key).startswith("dict[str,"))
+    message = first["msg"].removeprefix("Value error, ")
     if first["type"] == "literal_error" and isinstance(first["input"], str):
         message = str(unknown("value", first["input"], first["ctx"]["expected"].split("'")[1::2] or ["1"]))
     key = (*place, message.split("'")[1]) if message.startswith("unknown key '") else place

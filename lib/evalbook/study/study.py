@@ -14,6 +14,7 @@ from evalbook.cache import Cache
 from evalbook.errors import InputError, unknown
 from evalbook.figures import palette
 from evalbook.inference import Leaderboard, Panel, build_panel
+from evalbook.inference.panel import groups_of
 from evalbook.models import Dataset, score_test
 from evalbook.models.usercode import blamed
 from evalbook.readers import Reading, read
@@ -24,6 +25,7 @@ from evalbook.study.measurements import Measurements
 from evalbook.study.runs import Bench, Job, Work
 from evalbook.study.spec import Spec
 from evalbook.study.standing import Standing, stand, with_rated_votes
+from evalbook.study.task_groups import regrouped, weights_of, with_parts
 
 
 @dataclass(eq=False, repr=False)
@@ -87,6 +89,8 @@ class Study:
             ("task", self.spec.tasks, claim.tasks),
         ):
             known = [*own, *([] if read is None else read[kind].cat.categories)]
+            if kind == "task" and read is not None and not self.spec.tasks:
+                known += groups_of(regrouped(read, self.spec.task_groups)).values()
             for name in filter(None, names):
                 if name not in known:
                     raise unknown(f"{kind} in the claim", name, known)
@@ -148,6 +152,7 @@ class Study:
             raise InputError(f"{self.source.name}: no row has a score.")
         if self.reading and self.reading.votes is not None:
             table = with_rated_votes(table, self.reading.votes, self.spec.ranking.people, self.spec.seed)
+        table = regrouped(table, self.spec.task_groups, self.spec.tasks)
         return scores.with_directions(table, self.spec.lower_is_better, self.spec.higher_is_better)
 
     @cached_property
@@ -158,13 +163,15 @@ class Study:
     @cached_property
     def panel(self) -> Panel:
         """`rows` as a panel."""
-        return build_panel(self.rows)
+        return build_panel(self.rows, weights=weights_of(self.spec.task_groups))
 
     @cached_property
     def standing(self) -> Standing:
         self.check_names()
-        wanted = self.spec.claim.tasks
-        panel = build_panel(self.rows[self.rows["task"].isin(wanted)]) if wanted else self.panel
+        wanted, weights = with_parts(self.spec.claim.tasks, self.rows), weights_of(self.spec.task_groups)
+        panel = (
+            build_panel(self.rows[self.rows["task"].isin(wanted)], weights=weights) if wanted else self.panel
+        )
         votes = self.reading.votes if self.reading else None
         return stand(panel, self.spec.claim, self.spec.seed, votes, self.spec.ranking.people, self.cache)
 

@@ -189,7 +189,7 @@ def task_training(study: Study) -> Section:
     name, score = (
         (panel.names[0], board.iloc[:, 0])
         if one
-        else ("the mean of the tasks", board.mean(axis=1, skipna=False))
+        else ("the mean of the tasks", panel.mean(board, skipna=False))
     )
     try:
         found = release_effect(score, flops, newer, _by_model(study, "family"))

@@ -12,6 +12,7 @@ from evalbook.checks import FAILS, HOLDS, LEAST_CERTAIN, NOT_TESTED, Check, Cond
 from evalbook.figures import Plot, rows_height
 from evalbook.inference import Panel
 from evalbook.inference.gaps import UNITS
+from evalbook.inference.ranks import whole_board
 from evalbook.ranking import plots
 from evalbook.sections import Table
 
@@ -138,8 +139,8 @@ class Part(Pillar):
 
     @cached_property
     def board(self) -> pd.DataFrame:
-        """`wide` as a board in which higher is better."""
-        return (self.wide.board * self.wide.signs).dropna(how="all")
+        """`wide` as a board in which higher is better, and a group of tasks is one column."""
+        return whole_board(self.wide).dropna(how="all")
 
     def part_note(self, part: pd.DataFrame) -> str:
         """A note for sections that need a board without missing cells, and so use `part` of it."""

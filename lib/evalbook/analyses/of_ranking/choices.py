@@ -9,8 +9,7 @@ from evalbook.analyses.base import section
 from evalbook.analyses.of_ranking.base import Part, first_of, paragraph, sentences, who_leads
 from evalbook.checks import FAILS, Condition
 from evalbook.figures import Plot, rows_height
-from evalbook.inference.omissions import without_each_task
-from evalbook.inference.ranks import levelled, win_rates
+from evalbook.inference.omissions import merits_without_each, without_each_task
 from evalbook.ranking import aggregation, plots
 from evalbook.ranking.aggregation import IQM, MEAN, MEDIAN, NORMALISED, WIN_RATE
 from evalbook.ranking.boards import complete_part, ranks
@@ -38,8 +37,8 @@ class Choices(Part):
         rules = aggregation.applicable(self.wide)
         if len(rules) < 2 or len(self.board) < 2:
             return missing("Add tasks in one unit, or more models, to compare ways of averaging over tasks.")
-        values = aggregation.aggregate(self.board)[rules]
-        values = values[2 * self.board.count(axis=1) >= self.board.shape[1]]
+        values = aggregation.aggregated(self.wide)[rules]
+        values = values[self.wide.placed[values.index]]
         if len(values) < 2:
             return missing(
                 "Fewer than two models have half of the tasks; fill in more scores to compare averages."
@@ -72,17 +71,10 @@ class Choices(Part):
     @section
     def leave_one_task_out(self, limit: int = 12) -> Section:
         """Who leads, and whether the claim holds, with each task left out."""
-        board = self.board[2 * self.board.count(axis=1) >= self.board.shape[1]]
+        board = self.board[self.wide.placed[self.board.index]]
         if min(board.shape) < 2:
             return missing("Add a second task, and a second model, to leave each task out in turn.")
-        values = (
-            win_rates(self.board).loc[board.index].to_numpy()
-            if self.wide.mixed
-            else levelled(self.board.to_numpy())[self.board.index.isin(board.index)]
-        )
-        known, values = ~np.isnan(values), np.nan_to_num(values)
-        rest = (values.sum(1, keepdims=True) - values) / np.maximum(known.sum(1, keepdims=True) - known, 1)
-        places = pd.DataFrame(ranks(np.column_stack([values.sum(1) / known.sum(1), rest]).T).T, board.index)
+        places = pd.DataFrame(ranks(np.column_stack(merits_without_each(self.wide)).T).T, board.index)
         first = [first_of(column) for _, column in places.items()]
         table = pd.DataFrame(
             {

@@ -49,13 +49,13 @@ class Fragility(Part):
                 f"No rival shares half of the tasks with {claim.model}; fill in more scores to vary the weights."
             )
         leads = pd.DataFrame(-over_tasks(leads.to_numpy(), self.wide.mixed), board.index, board.columns)
-        found = ranking.reweighting(leads, claim.model, rivals)
+        found = ranking.reweighting(leads, claim.model, rivals, self.wide.wholes.by_name)
         notes = [self.beyond_claim]
-        if found.weights is not None and found.moved > 0:
+        if found.weights is not None and found.before is not None and found.moved > 0:
             weights, onto = found.weights, found.table["onto"].iloc[0]
             places = text.decimals(100 * found.moved / 3)
-            old, new = (text.number(100 * share, places) for share in (1 / len(weights), weights[onto]))
-            givers = weights.index[weights < 1 / len(weights) - 1e-12]
+            old, new = (text.number(100 * share, places) for share in (found.before[onto], weights[onto]))
+            givers = weights.index[weights < found.before - 1e-12]
             notes.insert(
                 0,
                 f"Its weight would go from {old}% to {new}%, at the cost of {text.listing(givers)}.",
@@ -79,7 +79,14 @@ class Fragility(Part):
         prove = self.study.spec.ranking.prove or len(board) <= MAX_PROVEN[kind]
         found = [
             ranking.sensitivity(
-                board, kind, objective, top, prove, self.study.spec.seed, cache=self.study.cache
+                board,
+                kind,
+                objective,
+                top,
+                prove,
+                self.study.spec.seed,
+                cache=self.study.cache,
+                weights=self.wide.wholes.by_name,
             )
             for objective in _MEASURES
         ]

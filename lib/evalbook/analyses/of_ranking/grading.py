@@ -50,9 +50,9 @@ class Grading(Part):
             )
         return both, panels[1].unit
 
-    def _corrected(self, row: int, less: int | None = None) -> list["Corrected"]:
+    def _corrected(self, row: int, less: int | None = None) -> dict[str, "Corrected"]:
         """On each task with enough labels, a model's corrected mean, or its corrected gap over another."""
-        found = []
+        found = {}
         for task, labels in self._scored_twice[0] if self._scored_twice else ():
             judge, people = (
                 x[row] if less is None else task.sign * (x[row] - x[less]) for x in (task.values, labels)
@@ -61,35 +61,37 @@ class Grading(Part):
                 None if task.starts is None else np.searchsorted(task.starts, np.arange(len(judge)), "right")
             )
             if np.isfinite(judge + people).sum() >= 2:
-                found.append(ranking.corrected_mean(judge, people, cluster))
+                found[task.name] = ranking.corrected_mean(judge, people, cluster)
         return found
 
-    def _averaged(self, found: dict[str, list["Corrected"]], unit: str) -> pd.DataFrame:
+    def _averaged(self, found: dict[str, dict[str, "Corrected"]], unit: str) -> pd.DataFrame:
         """Each name's estimates averaged over tasks, as a gap table with the judge's and people's own means."""
-        rows = {}
+        rows, head = {}, self.study.headline
         for name, each in found.items():
+            present = np.isin(head.names, list(each))
+            weights = pd.Series(head.wholes.weights_among(present), head.names)[list(each)].to_numpy()
             frame = pd.DataFrame(
-                [vars(one) for one in each],
+                [vars(one) for one in each.values()],
                 columns=["judge", "people", "estimate", "stderr", "df", "labelled"],
                 dtype=float,
             )
-            variance = frame["stderr"] ** 2
+            variance = (frame["stderr"] * weights) ** 2
             total = variance.sum(skipna=False, min_count=1)
             noise = {
-                "stderr": np.sqrt(total) / max(len(each), 1),
+                "stderr": np.sqrt(total) / (weights.sum() or 1),
                 "df": total**2 / (variance**2 / frame["df"]).sum(min_count=1),
             }
-            means = frame.mean()
+            means = frame.mul(weights, axis=0).sum(min_count=1) / (weights.sum() or 1)
             rows[name] = {
                 **means,
                 **noise,
                 "gap": means["estimate"],
                 "centre": means["estimate"],
                 "n": frame["labelled"].sum(),
-                "tasks": len(each),
+                "tasks": head.wholes.count(present),
             }
         table = pd.DataFrame(rows.values(), list(rows)).assign(
-            scope=ITEMS, of_tasks=len(self.study.headline.tasks), unit=unit
+            scope=ITEMS, of_tasks=len(head.wholes.names), unit=unit
         )
         return with_intervals(table)
 

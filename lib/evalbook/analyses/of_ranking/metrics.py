@@ -1,34 +1,38 @@
 """The claim under every other metric in the data."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from evalbook import scores, text
+from evalbook import metrics, scores, text
 from evalbook.analyses.base import section
 from evalbook.analyses.of_ranking.base import Part, paragraph, sentences, who_leads
 from evalbook.checks import Condition, condition
 from evalbook.errors import unknown
 from evalbook.inference import Panel, build_panel
+from evalbook.inference.metrics import is_macro_f1
 from evalbook.inference.ranks import ordered
 from evalbook.sections import Section, missing
 
 MAX_METRICS = 12
 MACRO_F1 = "macro-F1"
-# What a model costs, or how it did on other data than the test set, is no evidence about its score there.
-_ASIDE = re.compile(
-    r"(?<![a-z])(costs?|price|usd|latency|(run)?time|seconds?|secs?|ms|duration|throughput|speed|memory|energy|flops"
-    r"|params|parameters|size|length|tokens|steps?|epochs?|train|training)(?![a-z])"
-)
-_QUALITY = re.compile(r"acc|win.?rate|match|f1|perplexity")  # as in 'length_controlled_winrate'
 
 
-def _aside(metric: str) -> bool:
-    name = metric.lower()
-    return bool(_ASIDE.search(name)) and ("train" in name or not _QUALITY.search(name))
+def _aside(metric: str, others: Sequence[str]) -> bool:
+    """What a model costs, or how it did on its training data, is no evidence about its score on the test set."""
+    known = metrics.find(metric)
+    return bool(known and known.kind == "cost") or scores.on_training_data(metric, others)
+
+
+def _directed(metric: str, rows: pd.DataFrame) -> pd.DataFrame:
+    """A metric's rows on the tasks where it is known which way is better."""
+    if metrics.find(metric):
+        return rows
+    flagged = rows["task"][rows["lower_is_better"].notna()] if "lower_is_better" in rows else []
+    return rows[rows["task"].isin(flagged)]
 
 
 class Metrics(Part):
@@ -39,7 +43,7 @@ class Metrics(Part):
             return rows.iloc[:0]
         tasks = []
         for task in self.study.headline.tasks:
-            if task.metric.lower() in ("accuracy", "acc") and task.binary and not task.linearised:
+            if metrics.find(task.metric) == metrics.find("accuracy") and task.binary and not task.linearised:
                 own = rows[(rows["task"] == task.name) & rows["score"].notna()]
                 right = own["target"].astype("str") == own["prediction"].astype("str")
                 if (
@@ -54,11 +58,13 @@ class Metrics(Part):
     def _counts(self, metric: str) -> bool:
         """Whether a metric can decide the claim: cost counts only if asked for, or if the claim is about cost."""
         asked = self.study.spec.ranking.metrics is not None
-        return asked or not _aside(metric) or any(_aside(task.metric) for task in self.study.headline.tasks)
+        names, tasks = list(self.study.scores["metric"].cat.categories), self.study.headline.tasks
+        return asked or not _aside(metric, names) or any(_aside(task.metric, names) for task in tasks)
 
     @cached_property
-    def _other_metrics(self) -> tuple[dict[str, Panel], list[str]]:
-        """The headline panel with each other metric put in wherever it exists, and the metrics past the limit."""
+    def _other_metrics(self) -> tuple[dict[str, Panel], list[str], list[str]]:
+        """The headline panel with each other metric put in wherever it exists; the metrics past the limit; and
+        those of unknown direction."""
         head, wanted, rows = self.study.headline, self.study.spec.ranking.metrics, self.study.scores
         known = list(rows["metric"].cat.categories)
         for name in wanted or ():
@@ -72,8 +78,8 @@ class Metrics(Part):
             )
             own = own[rows["task"].array.codes]
             rows = rows[(own >= 0) & (own != rows["metric"].array.codes) & rows["score"].notna()]
-            groups = dict(list(rows.groupby("metric")))
-        if not any("macro" in name.lower() for name in known) and len(derived := self._as_macro_f1()):
+            groups = {name: _directed(name, own) for name, own in rows.groupby("metric")}
+        if not any(map(is_macro_f1, known)) and len(derived := self._as_macro_f1()):
             groups[MACRO_F1] = derived
         names = [
             name
@@ -85,7 +91,8 @@ class Metrics(Part):
         panels = {
             name: head.updated(build_panel(scores.final(groups[name]), head.models)) for name in names[:most]
         }
-        return panels, names[most:]
+        undirected = [name for name, own in groups.items() if own.empty and (wanted is None or name in wanted)]
+        return panels, names[most:], undirected
 
     def _metric_conditions(self) -> list[Condition]:
         claim, head, found = self.study.claim, self.study.headline, []
@@ -110,10 +117,16 @@ class Metrics(Part):
     @section
     def metrics(self, limit: int = 12) -> Section:
         """The order, and the claim, under every other metric in the data."""
-        (panels, skipped), head = self._other_metrics, self.study.headline
+        (panels, skipped, undirected), head = self._other_metrics, self.study.headline
+        say_which = (
+            f"To check the claim by {text.listing(undirected)}, set `higher_is_better` or `lower_is_better`."
+            if undirected
+            else ""
+        )
         if not panels or len(head.models) < 2:
             return missing(
-                "Supply a second metric, or `target` and `prediction`, to check the claim under another metric."
+                say_which
+                or "Supply a second metric, or `target` and `prediction`, to check the claim under another metric."
             )
         main = {task.metric for task in head.tasks}
         columns = {f"{next(iter(main)) if len(main) == 1 else 'main'} (headline)": head, **panels}
@@ -122,7 +135,7 @@ class Metrics(Part):
         )
         places = places.sort_values(list(places), kind="stable")
         checks = self.reported("metrics")
-        notes = [self.outcome(checks, "other metrics") if checks else ""]
+        notes = [self.outcome(checks, "other metrics") if checks else "", say_which]
         if MACRO_F1 in panels:
             notes.append("Macro-F1 is computed from the targets and predictions.")
         if aside := [name for name in panels if not self._counts(name)]:

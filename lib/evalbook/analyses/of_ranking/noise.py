@@ -126,7 +126,7 @@ class Noise(Part):
             )
         if board.scope == TASKS and not panel.mixed and len(board.contenders) > 2:
             notes.append(
-                f"The only evidence of noise is the spread over {text.count(len(panel.tasks), 'task')}; "
+                f"The only evidence of noise is the spread over {text.count(len(panel.wholes.names), 'task')}; "
                 "scores per item, `n` or `stderr` would show how the models stand on these tasks."
             )
         if ((table["rank_low"] == 1) & ~table.index.isin(board.contenders)).any():
@@ -139,7 +139,12 @@ class Noise(Part):
                 f"For {text.count(short, 'model')} with missing tasks, each such task's difficulty is taken "
                 "from the other models."
             )
-        if thin := (2 * table["tasks"] < len(panel.tasks)).sum():
+        if board.held_back:
+            notes.append(
+                "A model that skipped something is scored below any that beats it on all that they share, by "
+                f"their gap; that lowers {text.listing(board.held_back)}."
+            )
+        if thin := (~panel.placed).sum():
             notes.append(
                 f"With under half of the tasks, {text.count(thin, 'model')} cannot be placed and "
                 f"{'is' if thin == 1 else 'are'} listed last."

@@ -13,7 +13,8 @@ from evalbook.errors import InputError, unknown
 from evalbook.figures import Plot
 from evalbook.inference import Panel, build_panel
 from evalbook.inference.gaps import UNITS
-from evalbook.inference.ranks import win_rates
+from evalbook.inference.skipping import win_rates
+from evalbook.inference.units import ceiling_of
 from evalbook.ranking import plots
 from evalbook.readers import read
 from evalbook.sections import Section, Table, missing
@@ -50,7 +51,9 @@ class Replication(Part):
         return replace(
             panel,
             tasks=tuple(
-                replace(found[fresh[name]], name=name) for name in head.names if fresh.get(name) in found
+                replace(found[fresh[task.name]], name=task.name).weighed_as(task)
+                for task in head.tasks
+                if fresh.get(task.name) in found
             ),
         )
 
@@ -62,9 +65,8 @@ class Replication(Part):
             panels[text.listing(options.fresh_tasks.values(), 3)] = panel
         for name, panel in panels.items():
             for task, original in zip(panel.tasks, self.study.headline.only(panel.names).tasks, strict=True):
-                if original.ceiling == 1 < np.nanmax(task.mean) or np.nanmax(task.mean) <= 1 < np.nanmin(
-                    original.mean
-                ):
+                ceilings = original.ceiling, ceiling_of(original.known, task.mean)
+                if ceilings == (1, 100) or (ceilings == (100, 1) and np.nanmin(original.mean) > 1):
                     raise InputError(
                         f"replication '{name}' gives task '{task.name}' in another unit than the results: "
                         "fractions beside percentages."
@@ -91,7 +93,10 @@ class Replication(Part):
         for name, panel in self._replications.items():
             boards = [each.board * each.signs for each in (head.only(panel.names), panel)]
             boards = [win_rates(board) for board in boards] if head.mixed else boards
-            found = ranking.replication(boards[0], boards[1], probit=head.unit in ("share", "percent"))
+            weights = dict(zip(panel.names, panel.wholes.task_weights, strict=True))
+            found = ranking.replication(
+                boards[0], boards[1], probit=head.unit in ("share", "percent"), weights=weights
+            )
             sign = 1 if head.mixed else head.signs[0]
             table = found.table.copy()
             table[["original", "fresh", "residual"]] *= sign * factor

@@ -35,11 +35,24 @@ def _by_seed(panel: Panel) -> pd.DataFrame:
     """Models by seeds, higher better: each copy that has all of its model's tasks. Empty without seeds."""
     if panel.mixed or not any(task.seeds is not None for task in panel.tasks):
         return pd.DataFrame(index=panel.models)
-    tables = [task.seeds * task.sign for task in panel.tasks if task.seeds is not None]
+    weights = panel.wholes.weights_among(panel.board.notna().to_numpy()).T
+    seeded = [
+        (task.seeds * task.sign, weight)
+        for task, weight in zip(panel.tasks, weights, strict=True)
+        if task.seeds is not None
+    ]
+    tables = [seeds.mul(weight, axis=0) for seeds, weight in seeded]
+    total = sum(seeds.notna().any(axis=1) * weight for seeds, weight in seeded)
     both = pd.concat(tables).loc[:, lambda table: ~table.columns.astype("str").str.startswith(STAND_IN)]
     both = both.groupby(level=0)
     counts = both.count()
-    return both.mean().where(counts.eq(counts.max(axis=1), axis=0)).set_axis(panel.models).round(9)
+    return (
+        both.sum(min_count=1)
+        .div(total, axis=0)
+        .where(counts.eq(counts.max(axis=1), axis=0))
+        .set_axis(panel.models)
+        .round(9)
+    )
 
 
 def _named_as_runs(rows: pd.DataFrame) -> pd.DataFrame:
@@ -116,7 +129,7 @@ class Copies(Stressed):
             return ""
         open_ = []
         for trial in self.telling:
-            mean = (trial.panel.board * trial.panel.signs).mean(axis=1)
+            mean = trial.panel.mean(trial.panel.board * trial.panel.signs)
             copies = _by_seed(trial.panel).loc[lambda table: table.count(axis=1) > 1]
             low, high = (
                 getattr(copies, end)(axis=1).reindex(mean.index).astype(float).fillna(mean)
