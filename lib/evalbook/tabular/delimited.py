@@ -13,6 +13,7 @@ from evalbook.tabular.file import WARNING, File
 from evalbook.tabular.rows import NUMERIC, SAMPLE, described, find_header, from_rows, header_at, trimmed
 
 SMALL = 1 << 20  # bytes up to which Python's own parser is quick enough
+_QUOTED = re.compile(r'(?<![^,;\t|\n])"(?:[^"]|"")*+"')
 _CONFLICT = re.compile(r"^(?:[<>|]{7} [^\r\n]*|={7}(?=\r?$))", re.MULTILINE)  # git's marker lines
 
 
@@ -21,7 +22,8 @@ def _delimiter(file: File, text: str) -> str:
         return file.options.delimiter
     if declared := re.match(r'"?sep=(.)', text):
         return declared[1]
-    lines = [line for line in text[: 1 << 16].splitlines()[:60] if line.strip() and line[0] != "#"]
+    start = _QUOTED.sub('""', text[: 1 << 16])
+    lines = [line for line in start.splitlines()[:60] if line.strip() and line[0] != "#"]
     present = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in lines) > len(lines)]
     if len(present) > 1:
         import clevercsv

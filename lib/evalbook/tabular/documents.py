@@ -6,6 +6,7 @@ import re
 import pandas as pd
 
 from evalbook.errors import InputError
+from evalbook.tabular import console
 from evalbook.tabular.file import WARNING, File, NotScores, too_large
 from evalbook.tabular.printed import as_grid, check_size
 
@@ -32,8 +33,8 @@ def kind(file: File) -> str | None:
     if found := next((name for name, sign in _SIGNS.items() if re.search(sign, opening, re.MULTILINE)), None):
         return found
     lines = [line for line in opening.splitlines()[:50] if line.strip()]
-    spaced = sum("  " in line.strip() and not re.search(r"[,;\t|]", line) for line in lines)
-    return "console" if len(lines) > 1 and 2 * spaced > len(lines) else None
+    spaced = sum(" " in line.strip() and not re.search(r"[,;\t|]", line) for line in lines)
+    return "console" if 2 * spaced > len(lines) and any(console.tables(file.text.replace("\r", ""))) else None
 
 
 def read(file: File, parser: str) -> dict[str, pd.DataFrame]:

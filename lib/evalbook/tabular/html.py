@@ -69,7 +69,6 @@ def _table(element: Any) -> Printed:
     size = 0
     for at, line in enumerate(lines):
         column = 0
-        # A span ends with its part of the table.
         for each in line.iterchildren("td", "th"):
             while column in places[at]:
                 column += 1
@@ -92,7 +91,7 @@ def _table(element: Any) -> Printed:
 def _line(element: Any) -> str:
     """The last line of a text, or as much of its end as may be a title."""
     text = " ".join(_text(element).strip().split("\n")[-1].split())
-    return markup.cell(text[-MAX_TITLE:]).text
+    return markup.cell(text if len(text) <= MAX_TITLE else text[-MAX_TITLE:].split(" ", 1)[-1]).text
 
 
 def tables(page: str) -> Iterator[Printed]:
@@ -125,5 +124,9 @@ def tables(page: str) -> Iterator[Printed]:
             nearest = list(outline.values())[-2:]
             texts = [markup.cell(_text(captions[0])[: markup.MAX_CELL]).text] if captions else []
             texts = texts or [*nearest, *([] if above is None else [_line(above)])]
-            table.title, table.heading, above = ". ".join(filter(None, texts)), "".join(nearest[-1:]), None
+            table.title, table.heading, above = (
+                ". ".join(text.rstrip(".") for text in texts if text),
+                "".join(nearest[-1:]),
+                None,
+            )
             yield table

@@ -151,8 +151,10 @@ def walk(nodes: Sequence[Any]) -> Iterator[Any]:
 def _command(node: Any) -> str | None:
     """What a command prints; None if it is not known."""
     name = node.macroname
+    if name == "xspace":
+        return str(node.macro_post_space)
     if name in _SILENT or _STYLE.fullmatch(name):
-        return " " if name.endswith(("size", "small", "tiny", "space")) and name != "xspace" else ""
+        return " " if name.endswith(("size", "small", "tiny", "space")) else ""
     if name in _SYMBOLS:
         return _SYMBOLS[name]
     if name in _WRAPPERS or name in _BOLD:
@@ -177,7 +179,9 @@ def marked(nodes: Sequence[Any]) -> str:
         elif not isinstance(node, LatexMacroNode):
             parts.append(" " if getattr(node, "specials_chars", "") in "&~" else node.latex_verbatim())
         elif (text := _command(node)) is not None:
-            parts.append(text + (node.macro_post_space if text.strip(BOLD) and not arguments(node) else ""))
+            parts.append(
+                text + (node.macro_post_space if text.strip(BOLD + " ") and not arguments(node) else "")
+            )
         else:
             given = []
             while queue and isinstance(queue[-1], LatexGroupNode):

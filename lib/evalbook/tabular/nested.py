@@ -112,14 +112,14 @@ def _fields(objects: Sequence[Any] | np.ndarray, path: Keys = ()) -> Columns:
     return columns
 
 
-def _by_position(columns: Columns, keyed: bool) -> Columns:
+def _by_position(carried: Columns, columns: Columns, keyed: bool) -> tuple[Columns, Columns]:
     """A row for each position in lists of numbers, unless they are details beside a row's own numbers."""
     some = {path: _some(cells) for path, cells in columns.items()}
     lists = [path for path, cells in some.items() if cells and all(type(cell) is list for cell in cells)]
     series = [path for path in lists if any(each and _is_number(each[0]) for each in some[path])]
     own = [cell for cells in some.values() for cell in cells if _is_number(cell)]
     if not series or any(not keyed or "." in str(cell) for cell in own):
-        return columns
+        return carried, columns
     sizes = {
         path: np.array([len(each) if type(each) is list else 1 for each in columns[path]]) for path in lists
     }
@@ -134,7 +134,7 @@ def _by_position(columns: Columns, keyed: bool) -> Columns:
                 row + [None] * (count - len(row)) for row, count in zip(rows, counts, strict=True)
             )
         )
-    return spread
+    return {path: cells.repeat(counts) for path, cells in carried.items()}, spread
 
 
 def _beside(carried: Columns, own: Columns, name: Keys) -> Columns:
@@ -154,6 +154,26 @@ def _names_only(columns: Columns, file: File) -> Columns:
         for path, cells in columns.items()
         if type(cells[0]) is str and len(cells[0]) <= SHORT and not _is_number(cells[0])
     }
+
+
+def _are_details(cells: np.ndarray, beside: Columns) -> bool:
+    """Whether inner rows only describe the row that holds them, as a chat or an agent's steps do an item.
+
+    Carried down to those, the item's own score would count once for each step.
+    """
+    some = _some(cells)
+    if 2 * sum(map(bool, cells)) < len(cells) or not _has_numbers(some):
+        return True
+    numbers = [cell for others in beside.values() for cell in _some(others) if _is_number(cell)]
+    if len(lists := list(filter(_is_records, some))) < 2 or not numbers:
+        return False
+    for key in islice(next(filter(None, lists[0])), SAMPLE):
+        names = [[row.get(key) for row in rows if row] for rows in lists]
+        if all(type(name) is str and not _is_number(name) for name in chain(*names)):
+            distinct = all(len(set(each)) == len(each) for each in names)
+            if distinct and len(set(chain(*names))) < sum(map(len, names)):
+                return False  # the same tasks or items under each
+    return len(set(map(len, lists))) > 1 or bool in set(map(type, numbers))
 
 
 def _tables(file: File, values: np.ndarray, above: _Table, depth: int = 0) -> Iterator[_Table]:
@@ -184,14 +204,12 @@ def _tables(file: File, values: np.ndarray, above: _Table, depth: int = 0) -> It
         yield from _tables(file, inner, _Table(carried, levels, name), depth + 1)
         return
     own = _fields(values)
-    below = {path: cells for path, cells in own.items() if depth < DEEPEST and _is_level(cells)}
-    # Rows of text alone, such as a chat, and rows that few have, are details of the row above.
-    below = {path: cells for path, cells in below.items() if 2 * sum(map(bool, cells)) >= len(cells)}
-    below = {path: cells for path, cells in below.items() if _has_numbers(_some(cells))} or (
-        {} if depth else below
+    inside = {path: cells for path, cells in own.items() if depth < DEEPEST and _is_level(cells)}
+    below = {path: cells for path, cells in inside.items() if not _are_details(cells, own)} or (
+        {} if depth else inside
     )
     if not below:
-        yield _Table(_beside(carried, _by_position(own, bool(levels) or not depth), name), levels, name)
+        yield _Table(_beside(*_by_position(carried, own, bool(levels) or not depth), name), levels, name)
         return
     own = {path: cells for path, cells in own.items() if path not in below}
     carried = _beside(carried, own if depth else _names_only(own, file), name)

@@ -88,7 +88,7 @@ def _fill_groups(body: dict[int, list[str]], breaks: Sequence[int]) -> None:
     """Repeat a group's label down its rows. Each of those must have a label of its own further right."""
     grouped = set(body)
     for i in range(min(2, len(next(iter(body.values()))) - 2)):
-        labels = [row[i] for row in body.values() if row[i]]
+        labels = [text for text, _ in groupby(row[i] for row in body.values()) if text]
         if not labels or any(BLANK.fullmatch(text) for text in labels) or all(map(is_number, labels)):
             return
         if not next(iter(body.values()))[i] and len(set(labels)) < len(labels):
@@ -155,6 +155,7 @@ def as_grid(table: Printed) -> pd.DataFrame | None:
     header = [[cell.text for cell in rows[number]] for number in numbers[:size]]
     spans = any(cell.columns > 1 for number in numbers[:size] for cell in rows[number])
     levels = header if spans else [*(spread_groups(*pair) for pair in pairwise(header)), *header[-1:]]
+    levels = [["" if at and not text.strip("-–— ") else text for text in row] for at, row in enumerate(levels)]
     named = headings(list(zip(*levels, strict=True))) if size else numbered_headings(len(rows[numbers[0]]))
     body, sections, section, breaks = {}, {}, "", list(table.rules)
     for number in numbers[size:]:

@@ -106,9 +106,10 @@ def _is_data(first: Sequence[str], body: Rows, numeric: list[int]) -> bool:
         value % 1 == 0 or len(f"{value:g}".strip("-0.")) < 2 or value * 4 % 1 == 0 for value in values
     ):
         return False
-    return all(any(("." in first[i]) == ("." in row[i]) for row in body) for i in numeric) and (
-        any("." in first[i] for i in numeric) or all(first[i] in {row[i] for row in body} for i in numeric[-1:])
-    )
+    decimals = {i: [len(row[i].partition(".")[2]) for row in [first, *body]] for i in numeric}
+    if not all(own in others or min(own, max(others)) > 2 for own, *others in decimals.values()):
+        return False
+    return any("." in first[i] for i in numeric) or any(first[numeric[-1]] == row[numeric[-1]] for row in body)
 
 
 def _continues(above: Sequence[str], row: Sequence[str], numeric: list[int]) -> bool:
@@ -149,6 +150,8 @@ def find_header(rows: Rows) -> Header:
         full = all(all(row[depth:]) and not any(row[1:depth]) for row in levels)
         words = not any(NUMERIC.fullmatch(cell) for cell in block[last - 1])
         grouped = any(len(set(row[depth:])) < width - depth for row in levels) or not block[at][0]
+        corner = [row[0] for row in levels]  # empty, or the name of each level
+        full &= not any(corner) or len(set(corner) - {""}) == len(corner)
         if 0 < depth < width and all(index[:depth]) and full and words and grouped and width - 1 in numeric:
             block[at:last], end = [[""] * depth + row[depth:] for row in levels], last + 1
             break
