@@ -147,7 +147,8 @@ def test_a_row_with_its_own_label_is_no_heading_and_groups_run_down(cells):
 
 
 def test_a_group_label_between_rules_may_stand_at_any_height(cells):
-    body = r"& M & x \\ \midrule & a & 1 \\ Open & b & 2 \\ \midrule & c & 3 \\ \multirow{-2}{*}{Shut} & d & 4 \\ \midrule & e & 5"
+    body = r"& M & x \\ \midrule & a & 1 \\ Open & b & 2 \\ \midrule"
+    body += r"& c & 3 \\ \multirow{-2}{*}{Shut} & d & 4 \\ \midrule & e & 5"
     assert [row[0] for row in cells(tabular(body), "t.tex")[1:]] == ["Open", "Open", "Shut", "Shut", ""]
 
 
@@ -158,7 +159,8 @@ def test_subheadings_are_not_rows_but_a_row_of_dashes_is(grid):
 
 
 def test_tables_come_in_order_with_their_titles(grids):
-    content = f"# Net\n## Speech\nWER, lower is better:\n{PIPES}\n## Text\n<table><caption>F1</caption><tr><th>x<tr><td>1</table>\n\n{PIPES}"
+    content = f"# Net\n## Speech\nWER, lower is better:\n{PIPES}\n## Text\n"
+    content += f"<table><caption>F1</caption><tr><th>x<tr><td>1</table>\n\n{PIPES}"
     found = grids(content, "t.md")
     assert [(each.attrs["title"], each.attrs["heading"]) for each in found.values()] == [
         ("Net. Speech. WER, lower is better:", "Speech"),

@@ -47,7 +47,7 @@ def workbook(rows, merged=(), bold=()):
 def test_two_header_rows_give_parts(grid, monkeypatch, content, small):
     monkeypatch.setattr(delimited, "SMALL", small)
     found = grid(content + "c,1,2,3,4\n" * 9, "t.csv")
-    assert found.attrs["parts"] == PARTS and list(found)[0] in ("model", "")
+    assert found.attrs["parts"] == PARTS and found.columns[0] in ("model", "")
     assert found.iloc[0].tolist() == ["a", "1.5", "2.5", "3.5", "4.5"]
 
 
@@ -60,12 +60,17 @@ def test_two_header_rows_give_parts(grid, monkeypatch, content, small):
         ("model,0.1,0.25,0.5\na,0.9,0.8,0.7\n", ["model", "0.1", "0.25", "0.5"]),
         ("model,2000,1000,4000\na,0.9,0.8,0.7\n", ["model", "2000", "1000", "4000"]),
         ("model,0.5\na,0.91\nb,0.82\n", ["model", "0.5"]),
+        ("answer\nnone of them\n1\n2\n3\n", ["answer"]),
         ("  epoch,   loss\n      1,    0.5\n", ["epoch", "loss"]),
         ("model,x,y\n,n/a,n/a\nb,1,2\nc,1,2\nd,1,2\n", ["model", "x", "y"]),
     ],
 )
 def test_a_first_row_is_the_header_unless_it_is_like_the_rest(cells, content, header):
     assert cells(content, "t.csv")[0] == header
+
+
+def test_a_code_fence_is_no_row(cells):
+    assert cells("```csv\nm,x\na,1\n```\n", "t.csv") == [["m", "x"], ["a", "1"]]
 
 
 def test_both_sides_of_a_merge_conflict_are_rows(grid, notes):

@@ -87,6 +87,8 @@ def read(file: File) -> pd.DataFrame:
     if len(file.data) > SMALL and (grid := _large(file)) is not None:
         return grid
     text = file.text
+    if fenced := re.fullmatch(r"\s*```\w*(\r?\n.*\n)```\s*", text, re.DOTALL):  # as pasted from a chat
+        text = fenced[1]
     if re.search("^<{7} ", text, re.MULTILINE):
         text = _CONFLICT.sub("", text)
         file.note(WARNING, "It holds an unresolved merge conflict; the rows of both sides are read.")

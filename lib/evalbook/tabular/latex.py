@@ -133,13 +133,10 @@ def _table(body: str) -> Printed:
         name
         for line in texts
         for text in line[1:]
-        if MACRO in text and markup.is_number(markup.cell(_UNDEFINED.sub("", text)).text)
+        if MACRO in text
+        and not re.search(rf"{MACRO_END}-\d+\s*$", text)  # a name, such as \gpt-4
+        and markup.is_number(markup.cell(_UNDEFINED.sub("", text)).text)
         for name in _UNDEFINED.findall(text)
-    } - {
-        name
-        for line in texts
-        for name in _UNDEFINED.findall(line[0])[:1]
-        if not _plain(line[0], {name}).strip("-. \n0123456789")
     }
     size = 0
     for line, written in zip(lines, texts, strict=True):

@@ -162,8 +162,14 @@ def _command(node: Any) -> str | None:
         if name.endswith("script"):
             return (LOWERED if name == "textsubscript" else RAISED) + inner + END
         return _DINGS.get(inner, "") if name == "ding" else BOLD * (name in _BOLD) + inner
-    if _UNICODE.latex_context.get_macro_spec(name):
+    if name == "frac":
+        return "/".join(marked([part]) for part in arguments(node))
+    is_accent = len(name) == 1 and arguments(node) and len(node.latex_verbatim()) < 8
+    symbol = getattr(_UNICODE.latex_context.get_macro_spec(name), "simplify_repl", None)
+    if symbol is not None and is_accent:
         return str(_UNICODE.node_to_text(node))
+    if isinstance(symbol, str) and (symbol == "%" or "%" not in symbol):  # any other % stands for an argument
+        return symbol
     return marked(arguments(node)[-1:]) if arguments(node) else None
 
 

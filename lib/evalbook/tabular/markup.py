@@ -10,7 +10,7 @@ MAX_CELL = 2000  # characters
 BOLD, RAISED, LOWERED, END = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"  # code points that no text may hold
 _MARKS = re.compile(f"[{BOLD}-{END}]")
 _SCRIPT = re.compile(f"([{RAISED}{LOWERED}])([^{RAISED}{LOWERED}{END}]*){END}")
-_FOOTNOTE = re.compile(r"(?:(?:1?\d|[a-z]|\[\w+\]|\(\w\))(?:[, ]+|\W*$)|[^\w+]|[✝†‡])*")
+_FOOTNOTE = re.compile(r"(?:(?:1?\d|[a-z]|\[\w+\]|\(\w\))(?!\w)|[^\w+])*+")
 _ENDS_IN_NUMBER = re.compile(r"[-+−~≈$]?[\d.,]*\d ?%?")
 
 

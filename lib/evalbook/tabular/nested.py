@@ -15,7 +15,15 @@ import pandas as pd
 
 from evalbook.errors import InputError
 from evalbook.tabular.file import LEFT_OUT, File, NotScores
-from evalbook.tabular.rows import NUMERIC, as_text, check_width, described, from_rows, headings
+from evalbook.tabular.rows import (
+    NUMERIC,
+    as_text,
+    check_width,
+    described,
+    from_rows,
+    headings,
+    numbered_headings,
+)
 
 DEEPEST = 16  # levels that are taken apart; what lies deeper stays in one cell
 SAMPLE = 50  # values by which a shape is judged
@@ -261,11 +269,14 @@ def read(file: File, document: Any) -> dict[str, pd.DataFrame]:
     """The tables of a document, each under its key if there are several."""
     document = _records(document, flat=True)
     if type(document) is list and document and all(type(row) is list for row in document):
-        return {"": from_rows([list(map(as_text, row)) for row in document])}
+        rows = [list(map(as_text, row)) for row in document]
+        if int in (kinds := set(map(type, document[0]))) or float in kinds:  # a heading would be text
+            return {"": from_rows([list(numbered_headings(len(rows[0]))), *rows]).rename(lambda row: row - 1)}
+        return {"": from_rows(rows)}
     if not document or not _is_inner(document):
         raise _no_table()
     grids = [_grid(table) for table in _tables(file, _array([document]), _Table({}))]
-    return {grid.attrs["heading"] if len(grids) > 1 else "": grid for grid in grids}
+    return {grid.attrs.get("heading", "") if len(grids) > 1 else "": grid for grid in grids}
 
 
 def read_whole(document: Any) -> pd.DataFrame:

@@ -107,7 +107,7 @@ def _is_data(first: Sequence[str], body: Rows, numeric: list[int]) -> bool:
     ):
         return False
     decimals = {i: [len(row[i].partition(".")[2]) for row in [first, *body]] for i in numeric}
-    if not all(own in others or min(own, max(others)) > 2 for own, *others in decimals.values()):
+    if not all(own in others or own > 1 for own, *others in decimals.values()):
         return False
     return any("." in first[i] for i in numeric) or any(first[numeric[-1]] == row[numeric[-1]] for row in body)
 
@@ -123,7 +123,9 @@ def _continues(above: Sequence[str], row: Sequence[str], numeric: list[int]) -> 
         return False
     spanning = any(above[i] == above[j] for i, j in pairwise(numeric))
     labels = [(above[i], cell) for i, cell in enumerate(row) if i not in numeric and cell not in ("", above[i])]
-    return not labels or (spanning and not any(over for over, _ in labels))
+    if spanning:
+        return not any(over for over, _ in labels)
+    return not labels and len(numeric) < len(row)
 
 
 class Header(NamedTuple):
