@@ -2,6 +2,7 @@
 
 import pytest
 
+from evalbook.errors import InputError
 from evalbook.readers.run_settings import brief
 from harness_files import (
     board,
@@ -272,3 +273,5 @@ def test_a_trial_of_swebench_is_scored_on_what_was_tried(reading):
     )
     partial = reading(report(50, resolved=range(10)), "a.listed.json").scores
     assert partial[["score", "n"]].to_numpy().tolist() == [[0.2, 50]]
+    with pytest.raises(InputError, match="not a count"):
+        reading(report(float("inf"), resolved=[0]), "a.broken.json")

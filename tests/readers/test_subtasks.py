@@ -83,6 +83,8 @@ def test_converted_groups_are_told_by_their_numbers(tmp_path, reading):
     tasks |= {"exam_pro_art": (0.1, 10), "exam_pro_law": (0.4, 20), "sums": (0.5, 9)}
     tasks |= {"sums_cot": (0.4, 9), "sums_hard": (0.6, 9)}  # whose mean is `sums` by chance
     wholes = {"exam": (0.74, 100), "exam_humanities": (0.5, 40), "exam_pro": (0.25, 30)}
+    items = sum(n for _, n in tasks.values())
+    wholes["suite"] = (sum(score * n for score, n in tasks.values()) / items, items)
     for name, (score, n) in (tasks | wholes).items():
         eee(tmp_path / f"{name}.json", "o/a", [eee_result(name, score, n=n, **(HUB if name in tasks else {}))])
     found = groups(reading().scores)

@@ -24,6 +24,8 @@ from evalbook.readers.measures import (
     is_spread,
     mark_main,
     number,
+    of_one_length,
+    share_size,
     strings,
 )
 from evalbook.readers.pairing import fingerprints
@@ -224,11 +226,11 @@ def read(source: Source) -> list[Run]:
             if copies := sum(each.metric.partition(" (")[0] == measure.metric for each in run.measures):
                 described = (result.get("metric_config") or {}).get("evaluation_description")
                 measure.metric += f" ({result_id or described or copies + 1})"
-            if math.isnan(measure.reported) and measure.rows and (measure.rows["score"] == NOT_RUN).all():
-                measure.rows = None
+            measure.rows = of_one_length(measure.metric, measure.rows)
             run.measures.append(measure)
             run.size = measure.n if measure.n > 0 else run.size
             _settings(run, result, record)
+        share_size(run.measures)
         measured = [each for each in run.measures if each.rows or not math.isnan(each.reported)] or run.measures
         if from_lm_eval:
             mark_main(measured)

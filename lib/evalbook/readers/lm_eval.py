@@ -28,6 +28,8 @@ from evalbook.readers.measures import (
     is_length,
     mark_main,
     number,
+    of_one_length,
+    share_size,
     strings,
     texts,
 )
@@ -229,12 +231,6 @@ def _scores(metric: str, values: list[Any]) -> Rows | None:
     return None
 
 
-def _of_one_length(rows: Rows) -> Rows | None:
-    """Less the items of other lengths, which were never asked at this one."""
-    own = np.flatnonzero(~np.isnan(rows["score"]) & (rows["score"] != NOT_RUN))
-    return {name: column.take(own) for name, column in rows.items()} if len(own) else None
-
-
 def _measures(
     source: Source, results: dict[str, Any], task: str, samples: Iterable[dict[str, Any]] | None
 ) -> tuple[list[Measure], int]:
@@ -265,16 +261,13 @@ def _measures(
         if name in found and (rows := _scores(metric, found[name].values.get(metric, [None]))):
             measure.rows = shared[name] | rows if len(rows["score"]) == len(found[name].items) else None
             measure.is_mean = entry.get("aggregation", "mean") in ("mean", "nanmean") and "weight" not in rows
-        if is_length(metric):
-            measure.rows, measure.n = measure.rows and _of_one_length(measure.rows), math.nan
+        measure.rows = of_one_length(metric, measure.rows)
         if metric != "bypass" and (measure.rows or not math.isnan(measure.reported)):
             measures.append(measure)
             order[measure] = ([*listed, metric].index(metric), [*filters, name].index(name))
         elif number(figures.get(metric + tail)) == NOT_RUN:
             source.note(LEFT_OUT, f"The score of -1 for {metric}, which marks it as not measured.")
-    lengths = [each for each in measures if is_length(each.metric)]
-    for each in lengths:  # the task's size counts the items of every length
-        each.n = number(size) // len(lengths)
+    share_size(measures)
     if measures and (listed or "," in "".join(figures) or found):
         mark_main(sorted(measures, key=order.__getitem__))
     return measures, next((each.prompts() for each in found.values()), 0)

@@ -100,6 +100,21 @@ def is_length(metric: str) -> bool:
     return metric.isdigit()
 
 
+def of_one_length(metric: str, rows: Rows | None) -> Rows | None:
+    """The rows, less those of other context lengths, which were never asked at this one."""
+    if rows is None or not is_length(metric):
+        return rows
+    own = np.flatnonzero(~np.isnan(rows["score"]) & (rows["score"] != NOT_RUN))
+    return {name: column.take(own) for name, column in rows.items()} if len(own) else None
+
+
+def share_size(measures: Sequence[Measure]) -> None:
+    """A task's size counts the items of all its context lengths, which have equally many."""
+    lengths = [each for each in measures if is_length(each.metric) and (each.rows or each.reported >= 0)]
+    for each in lengths:
+        each.n //= len(lengths)
+
+
 def figure(metric: str, value: object) -> float:
     """A reported score; NaN for the mark of one that was not measured."""
     if (score := number(value)) != NOT_RUN:

@@ -69,6 +69,12 @@ def _by_name(board: Board, doubtful: set[str]) -> tuple[set[str], dict[str, str]
     return wholes, groups
 
 
+def _averages_the_rest(board: Board, name: str, tasks: Iterable[str]) -> bool:
+    """With no name to go by, the numbers must agree by more than chance."""
+    scores = _agreeing(board, name, [task for task in tasks if task != name])
+    return len(set(scores)) >= ENOUGH_MODELS or any(_rounding(score) < 1e-6 for score in scores)
+
+
 def _by_numbers(runs: Sequence[Run]) -> None:
     """Find the wholes in files that do not mark them."""
     board: Board = defaultdict(dict)
@@ -79,12 +85,18 @@ def _by_numbers(runs: Sequence[Run]) -> None:
     doubtful = {run.task for run in runs if run.whole is None}
     wholes, groups = _by_name(board, doubtful)
     for tasks in dict.fromkeys(tuple(task for task in each if task not in wholes) for each in files.values()):
-        averages = []
-        for name in doubtful.intersection(tasks) if len(tasks) > 3 else ():
-            scores = _agreeing(board, name, [task for task in tasks if task != name])
-            if len(set(scores)) >= ENOUGH_MODELS or any(_rounding(score) < 1e-6 for score in scores):
-                averages.append(name)
+        suspects = doubtful.intersection(tasks) if len(tasks) > 3 else ()
+        averages = [name for name in suspects if _averages_the_rest(board, name, tasks)]
         wholes.update(averages if len(averages) == 1 else ())
+    # A suite in a record of its own has the items of all tasks with its metric, and their mean.
+    if sized := [task for task in board if task not in wholes and _size(board, task) > 0]:
+        largest = max(sized, key=lambda task: _size(board, task))
+        model, own = next(iter(board[largest].items()))
+        for metric in own if largest in doubtful else ():
+            alike = [task for task in sized if task != largest and metric in board[task].get(model, ())]
+            pooled = sum(_size(board, task) for task in alike) <= _size(board, largest)
+            if pooled and any(task not in doubtful for task in alike) and _agreeing(board, largest, alike):
+                wholes.add(largest)
     for run in runs:
         run.whole, run.group = run.whole or run.task in wholes, groups.get(run.task, run.group)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from evalbook import text
+from evalbook.errors import InputError
 from evalbook.readers.measures import Measure, Run, attributes, number, strings
 from evalbook.readers.run_settings import brief
 from evalbook.readers.runs import RUN_ID
@@ -20,8 +21,10 @@ def recognise(source: Source) -> bool:
 def read(source: Source) -> list[Run]:
     report = source.document
     ids = {outcome: set(report.get(f"{outcome}_ids") or ()) for outcome in _OUTCOMES}
-    items, total = sorted(set().union(*ids.values())), int(report["total_instances"])
-    if total < 1:
+    items, total = sorted(set().union(*ids.values())), report["total_instances"]
+    if not isinstance(total, int) or total < 0:
+        raise InputError("`total_instances` is not a count.")
+    if not total:
         source.note(WARNING, "The run is left out: it has no instances.")
         return []
     model, _, run_id = source.stem.rpartition(".")
