@@ -76,6 +76,15 @@ def test_a_skipper_is_scored_below_by_the_gap():
     assert eb.ranking.reweighting(board).model == "whole"
 
 
+def test_holding_back_does_not_add_up_along_chains_of_skippers():
+    random = np.random.default_rng(0)
+    whole = random.uniform(20, 70, (200, 1)) + random.uniform(0, 20, 8) + random.normal(0, 5, (200, 8))
+    holed = pd.DataFrame(whole).mask(random.random(whole.shape) < 0.3).dropna(thresh=4)
+    found = eb.leaderboard(from_board(holed).dropna(subset="score"), resamples=100)
+    errors = found.table["score"].rename(int).sort_index() - whole.mean(1)[holed.index]
+    assert len(found.held_back) > 5 and np.sqrt((errors**2).mean()) < 1.5
+
+
 def test_a_circle_holds_nobody_back():
     board = pd.DataFrame([[9, np.nan, 1], [2, 8, np.nan], [np.nan, 4, 7]], list("abc"), list("xyz")) / 10
     found = eb.leaderboard(from_board(board))

@@ -74,17 +74,33 @@ class Sweeps:
     leads: np.ndarray  # models × skippers: the mean lead where the model sweeps the skipper, else NaN
 
     def held_back(self, merit: np.ndarray) -> np.ndarray:
-        """`merit` (higher is better), with a skipper that is not below such a model put its lead below it."""
-        merit, moved = merit.copy(), np.arange(len(merit))
-        tie = TIE * np.nanmax(np.abs(merit), initial=0)
-        while moved.size and self.skippers.size:
-            above = merit[moved, None]
-            caps = np.where(merit[self.skippers] >= above - tie, above - self.leads[moved], np.nan)
-            caps = np.fmin.reduce(caps, axis=0)
-            lower = caps < merit[self.skippers]
+        """`merit` (higher is better), with each skipper that is not below such a model put right behind it.
+
+        It passes no model that it need not pass: taking off whole leads would add up along a chain of skippers.
+        """
+        if not self.skippers.size:
+            return merit
+        # Each model's place counts from the top, in steps of `size`; the places between are for those held back.
+        size, known = len(merit), np.flatnonzero(~np.isnan(merit))
+        falling = np.sort(merit[known])[::-1]
+        levels = falling[np.diff(falling, prepend=np.inf) < -TIE * np.abs(falling).max(initial=0)]
+        place = np.full(size, np.nan)
+        place[known] = size * (np.searchsorted(-levels, -merit[known], "right") - 1)
+        swept, moved = ~np.isnan(self.leads), known
+        while moved.size:
+            behind = np.where(swept[moved], place[moved, None] + 1, 0).max(0)
+            lower = behind > place[self.skippers]
             moved = self.skippers[lower]
-            merit[moved] = caps[lower]
-        return merit
+            place[moved] = behind[lower]
+        held, level = merit.copy(), place // size
+        for at in np.unique(level[place % size > 0]).astype(int):
+            columns = np.flatnonzero((level == at)[self.skippers] & (place[self.skippers] % size > 0))
+            rows = self.skippers[columns]
+            steps = 1 + np.unique(np.c_[place[rows], -merit[rows]], axis=0, return_inverse=True)[1]
+            room = levels[at] - levels[at + 1] if at + 1 < len(levels) else np.inf
+            lead = np.nanmin(self.leads[np.ix_(level == at, columns)])
+            held[rows] = levels[at] - steps * min(lead / steps.max(), room / (steps.max() + 1))
+        return held
 
 
 @np.errstate(invalid="ignore", divide="ignore")

@@ -141,8 +141,8 @@ class Noise(Part):
             )
         if board.held_back:
             notes.append(
-                "A model that skipped something is scored below any that beats it on all that they share, by "
-                f"their gap; that lowers {text.listing(board.held_back)}."
+                "A model that skipped something is scored below any that beats it on all that they share; "
+                f"that lowers {text.listing(board.held_back)}."
             )
         if thin := (~panel.placed).sum():
             notes.append(
