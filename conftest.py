@@ -11,6 +11,9 @@ def pytest_collectstart(collector):
     if hasattr(collector, "skip_compare"):
         collector.skip_compare += ("image/svg+xml", "stderr")
         collector.sanitize_patterns[r'src="data:image/[^"]*"'] = ""
+        collector.sanitize_patterns[r"(?s)<!--renewed-->.*?<!--/renewed-->"] = (
+            ""  # the last cell has these checks
+        )
 
 
 @pytest.fixture(scope="session")

@@ -41,7 +41,7 @@ def study_file(folder, scores, settings=""):
 
 def verdict_of(path):
     """A study's verdict, without a notebook."""
-    return eb.analyses.summary(eb.load_study(path)).verdict
+    return eb.load_study(path).verdict
 
 
 def command(*words):

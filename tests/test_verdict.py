@@ -107,7 +107,7 @@ def test_random_slices_of_a_true_lead_do_not_demote_it(tmp_path):
         scores = answers({"ours": 0.7, "rival": 0}, seed=seed)
         study = eb.load_study(study_file(tmp_path, scores, CLAIM))
         side = np.tile(np.random.default_rng(seed).integers(8, size=400), 2)
-        slices = [study.condition(f"slice {i}", "", scores[side == i]) for i in range(8)]
+        slices = [study.condition(f"slice {i}", scores[side == i]) for i in range(8)]
         demoted += any(check.status == "fails" for check in judge(study.claim, slices))
     assert demoted <= 0.05 * runs + 2 * (0.05 * 0.95 * runs) ** 0.5
 

@@ -7,13 +7,15 @@ import lazy_loader
 __version__ = version("evalbook")
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
-    submodules=["analyses", "contamination", "ranking", "robustness", "scaling"],
+    submodules=["analyses", "contamination", "ranking", "robustness", "scaling", "text"],
     submod_attrs={
-        "checks": ["Check"],
-        "errors": ["InputError"],
+        "api": ["load_study"],
+        "checks": ["Check", "Condition"],
+        "display": ["estimate", "gap_frame", "with_unit"],
+        "errors": ["InputError", "Missing"],
+        "figures": ["plot_bands", "plot_intervals"],
         "inference": ["compare", "leaderboard"],
         "readers": ["read_scores"],
         "sections": ["Section", "Table", "record"],
-        "study": ["load_study"],
     },
 )

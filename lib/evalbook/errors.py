@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 import difflib
 import json
@@ -97,3 +97,7 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
         return InputError(f"unknown {kind} '{name}'. Did you mean '{by_lower[nearest[0]]}'?")
     shown = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
     return InputError(f"unknown {kind} '{name}'. Known: {shown or 'none'}.")
+
+
+class Missing(LookupError):
+    """The evidence for a frame is absent. The message says what to supply, and a section shows it as one line."""

@@ -90,10 +90,10 @@ class Verdict:
         more = sum(len(self.failures(pillar)) for pillar in PILLARS) - len(worst)
         return f"{ahead}, but {briefs}" + (f" (and {text.count(more, 'more failed check')})." if more else ".")
 
-    def to_json(self) -> str:
-        """The text of `verdict.json`."""
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `verdict.json`."""
         claim = self.claim
-        content: dict[str, Any] = {
+        return {
             "format": FORMAT,
             "claim": {
                 "model": claim and claim.model,
@@ -115,7 +115,10 @@ class Verdict:
             },
             "errors": dict(self.errors),
         }
-        return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+    def to_json(self) -> str:
+        """The text of `verdict.json`."""
+        return json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 def outcomes(content: str | bytes) -> dict[str, object]:

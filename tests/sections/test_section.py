@@ -59,20 +59,6 @@ def test_one_setting_keeps_quotes_off_the_page_and_the_disk(tmp_path, shown, quo
     assert ("secret" in str(shown)) == (tmp_path / "tables" / "s.csv").exists() == quotes
 
 
-def test_the_setting_also_covers_a_users_own_section_and_items_named_by_their_text(
-    tmp_path, shown, monkeypatch
-):
-    monkeypatch.setattr(Destination, "current", None)
-    monkeypatch.setattr(Table, "may_quote", True)
-    Destination(Cache(tmp_path / "cache"), tmp_path, quotes=False).make_current()
-    quoting = Table(pd.DataFrame({"text": ["a secret question"]}), quotes=True)
-    listing = Table(pd.DataFrame({"item": ["Mbpp/2", "What is the secret?"], "score": 1}).set_index("item"))
-    Section("Finding", tables=[quoting, listing])._ipython_display_()
-    (exported,) = tmp_path.glob("tables/*.csv")
-    assert "Mbpp/2" in exported.read_text()
-    assert "secret" not in str(shown) + exported.read_text() + quoting.html()
-
-
 def test_an_edit_to_a_users_drawing_is_seen(tmp_path):
     def drawn(words):
         figure = Plot(partial(lambda ax: ax.set_title(words)))

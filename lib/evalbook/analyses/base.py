@@ -1,4 +1,4 @@
-"""What every analysis has in common."""
+"""BRIDGE: what the pillars that are still classes have in common."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -11,6 +11,8 @@ from evalbook.checks import Check, not_tested
 from evalbook.figures import STATUS_COLOURS, Plot, intervals, rows_height
 from evalbook.inference.gaps import UNITS
 from evalbook.sections import Answer, Section
+from evalbook.sections.answers import ANSWER, View
+from evalbook.sections.ledger import Ledger
 from evalbook.study import Job, Study
 
 Method = TypeVar("Method", bound=Callable[..., Section])
@@ -44,7 +46,9 @@ class Pillar(Analysis):
     def answer(self) -> Answer:
         """Displays the checks, and emits them."""
         alone = not_tested(self.name, "There is only one model. Add a rival to test a claim.")
-        return Answer(self.name, self.checks() if self.study.claim else [alone], self.study.destination)
+        checks = [replace(check) for check in self.checks()] if self.study.claim else [alone]
+        ledger = Ledger(self.name, self.study.claim, self.study.destination, {ANSWER: list(checks)})
+        return Answer(self.name, checks, functools.partial(ledger.show, View(self.name, ANSWER, ANSWER)))
 
 
 def section(method: Method) -> Method:

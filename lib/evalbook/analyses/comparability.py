@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evalbook import text
-from evalbook.checks import FAILS, HOLDS, INCONCLUSIVE, Check, condition, judge
+from evalbook.checks import FAILS, HOLDS, Check, Doubt, condition, judge
 from evalbook.inference import Panel, build_panel
 from evalbook.inference.units import item_range
 from evalbook.study import Study
@@ -43,23 +43,21 @@ def _compared(study: Study, panel: Panel, models: Sequence[str]) -> pd.DataFrame
 def worst_case(study: Study) -> Check | None:
     """The headline as inconclusive, if scoring the unscored items against it would change its status."""
     claim, check, panel = study.standing.claim, study.standing.check, study.headline
-    if claim is None or check.status not in (HOLDS, FAILS) or not _unscored(study.rows).any():
+    if claim is None or check.condition is None or check.status not in (HOLDS, FAILS):
+        return None
+    if not _unscored(study.rows).any():
         return None
     rows = _compared(study, panel, [claim.model, *claim.over])
     if not (count := int(_unscored(rows).sum())):
         return None
-    filled = _filled(rows, panel, claim.over if check.status == HOLDS else [claim.model])
-    against = judge(claim, [condition(claim, check.name, "", filled)])[0]
-    if against.status == check.status:
-        return None
-    outcome = (
-        "the lead would no longer hold"
-        if check.status == HOLDS
-        else "the deficit would be within noise, or gone"
-    )
-    side = "worst" if check.status == HOLDS else "best"
+    if check.status == HOLDS:
+        lucky, side, outcome = claim.over, "worst", "the lead would no longer hold"
+    else:
+        lucky, side, outcome = (claim.model,), "best", "the deficit would be within noise, or gone"
     why = f"But {text.count(count, 'answer')} went unscored: scored in the {side} way for {claim.model}, {outcome}."
-    return replace(check, status=INCONCLUSIVE, sentence=f"{check.sentence} {why}", brief="")
+    doubt = Doubt(check.status, why, condition(claim, check.name, "", _filled(rows, panel, lucky)))
+    (doubted,) = judge(claim, [replace(check.condition, doubts=(doubt,))])
+    return None if doubted.status == check.status else doubted
 
 
 def _some(parts: list[str], total: int) -> str:

@@ -200,7 +200,7 @@ class Membership(Pillar):
         tasks = text.listing(known["task"])
         found = f"{claim.model} prefers the published order of {tasks} ({_p(known['p'].max())}), a sign of training on it"
         if rest := [task for task in study.headline.names if task not in set(known["task"])]:
-            (check,) = judge(claim, [study.condition(CHECK, f"without {tasks}", study.headline.only(rest))])
+            (check,) = judge(claim, [study.condition(CHECK, study.headline.only(rest), f"without {tasks}")])
             return [replace(check, sentence=f"{found}. {check.sentence}")]
         rivals = orders[orders["model"].isin(claim.over) & orders["task"].isin(known["task"])]
         if len(rivals) and (rivals["reading"] == "preferred").all():

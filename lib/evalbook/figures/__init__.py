@@ -7,6 +7,7 @@ that a run whose figures are cached never loads it.
 from evalbook.figures.canvas import Plot, draw_on, render, without_title
 from evalbook.figures.drawings import heatmap, intervals, lines, rows_height
 from evalbook.figures.style import GREY, INK, STATUS_COLOURS, label, legend, palette
+from evalbook.figures.tidy import plot_bands, plot_intervals
 
 __all__ = [
     "GREY",
@@ -20,6 +21,8 @@ __all__ = [
     "legend",
     "lines",
     "palette",
+    "plot_bands",
+    "plot_intervals",
     "render",
     "rows_height",
     "without_title",

@@ -34,13 +34,19 @@ def _title_lines(title: str) -> tuple[list[str], float]:
     return lines, 0.2 * len(lines) + 0.1
 
 
+def undated(suffix: str) -> dict[str, Any] | None:
+    """A file's metadata, without what would change its bytes from run to run."""
+    return {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}.get(suffix)
+
+
 def render(plot: Plot, title: str, suffix: str = "svg") -> bytes:
     """The figure under its title, as SVG, PDF or PNG. The same inputs give the same bytes."""
+    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     lines, band = _title_lines(title)
     height = plot.height + band
-    with styled():
+    with styled(), rc_context({"text.parse_math": True}):
         figure = Figure(figsize=(WIDTH, height))
         figure.set_layout_engine("constrained", rect=(0, 0, 1, plot.height / height))
         if plot.panels is None:
@@ -55,8 +61,7 @@ def render(plot: Plot, title: str, suffix: str = "svg") -> bytes:
         heading = "\n".join(label(line, 200) for line in lines)
         figure.text(0.01, 1 - 0.05 / height, heading, va="top", weight="bold", size=10, in_layout=False)
         stream = io.BytesIO()
-        undated = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}.get(suffix)
-        figure.savefig(stream, format=suffix, dpi=130, metadata=undated)
+        figure.savefig(stream, format=suffix, dpi=130, metadata=undated(suffix))
     return stream.getvalue()
 
 

@@ -23,10 +23,12 @@ def palette(models: Sequence[str]) -> dict[str, str]:
 
 def label(name: object, width: int = 38) -> str:
     """A user's text as a figure label: shortened in the middle, and never read as a formula."""
+    from matplotlib import rcParams
+
     words = printable(name)
     if len(words) > width:
         words = f"{words[: width // 2]}…{words[1 - width // 2 :]}"
-    return words.replace("$", r"\$")
+    return words.replace("$", r"\$") if rcParams["text.parse_math"] else words
 
 
 def legend(ax: "Axes", colours: Mapping[str, str]) -> None:

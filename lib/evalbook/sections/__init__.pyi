@@ -1,5 +1,7 @@
-from .answers import CHECKS_MIME, Answer, badge, checks_table, record
-from .section import SECTION_MIME, Destination, Section, missing
+from .answers import CHECKS_MIME, Answer, badge, checks_table
+from .kernel import Destination
+from .ledger import record
+from .section import SECTION_MIME, Section, missing
 from .tables import Marked, Table
 
 __all__ = [

@@ -1,20 +1,25 @@
-"""A pillar's answer: shows its checks, and emits them for the runner to collect."""
+"""How checks are shown: a pillar's answer, and the outcome of a section's tests."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from evalbook import text
 from evalbook.cache import write_atomically
-from evalbook.checks import FAILS, HOLDS, INCONCLUSIVE, NOT_TESTED, PILLARS, Check, pillar_status, worst
-from evalbook.errors import unknown
-from evalbook.figures import STATUS_COLOURS
-from evalbook.sections.section import Destination
+from evalbook.checks import FAILS, HOLDS, INCONCLUSIVE, NOT_TESTED, Check, listed, pillar_status, worst
+from evalbook.display import in_display_units, steady, with_unit
+from evalbook.figures import STATUS_COLOURS, plot_intervals
+from evalbook.sections.kernel import Destination
+from evalbook.sections.section import image
 from evalbook.sections.tables import Table, escape, prose
 
 CHECKS_MIME = "application/vnd.evalbook.checks+json"
+TOP, ANSWER, TESTED, SILENT, RECORD = "top", "answer", "tested", "silent", "record"
+NOTHING = "<!--renewed--><!--/renewed-->"
+MAX_DRAWN = 30
+PENDING = "The answer appears here once the last cell has run."
 _ORDER = (FAILS, HOLDS, INCONCLUSIVE, NOT_TESTED)
 _VERBS = {
     FAILS: ("fails", "fail"),
@@ -41,7 +46,7 @@ class Answer:
 
     pillar: str
     checks: Sequence[Check]
-    destination: Destination | None = field(default=None, repr=False)
+    show: Callable[[], None] | None = field(default=None, repr=False)
 
     @property
     def status(self) -> str:
@@ -81,8 +86,9 @@ class Answer:
 
     def _html(self) -> str:
         page = f'<p class="answer">{badge(self.status)} {prose(self.sentence)}</p>'
-        if len(self.checks) < 2:
-            return page
+        return page + self._details() if len(self.checks) > 1 else page
+
+    def _details(self) -> str:
         left = 'style="text-align:left"'
         rows = "".join(
             f"<tr><td {left}>{escape(check.name)}</td><td {left}>{badge(check.status)}</td>"
@@ -92,22 +98,88 @@ class Answer:
             for check in sorted(self.checks, key=lambda check: _ORDER.index(check.status))
         )
         table = f'<div class="scroll"><table class="checks">{rows}</table></div>'
-        return f"{page}<details><summary>Every check, with its scope</summary>{table}</details>"
+        return f"<details><summary>Every check, with its scope</summary>{table}</details>"
 
     def _ipython_display_(self) -> None:
         from IPython.display import display
 
-        emitted = {"pillar": self.pillar, "checks": [check.to_json() for check in self.checks]}
-        # Stored notebooks are compared by their rounded text; the exact values travel as metadata.
-        bundle = {"text/html": self._html(), "text/plain": repr(self)}
-        display(bundle, metadata={CHECKS_MIME: emitted}, raw=True)
-        if self.destination and self.destination.out:
-            path = self.destination.out / "tables" / f"{self.pillar}-checks.csv"
-            write_atomically(path, checks_table(self.checks).csv().encode("utf-8-sig"))
+        if self.show:
+            self.show()
+        else:
+            display({"text/html": self._html(), "text/plain": repr(self)}, raw=True)
 
 
-def record(check: Check | Sequence[Check], pillar: str) -> None:
-    """Show a check of your own (or several) in a notebook, and add it to a pillar of the verdict."""
-    if pillar not in PILLARS:
-        raise unknown("pillar", pillar, PILLARS)
-    Answer(pillar, [check] if isinstance(check, Check) else check)._ipython_display_()
+def outcome(checks: Sequence[Check], noun: str) -> str:
+    """'The claim holds in 3 of 4 aggregations, and fails in 1.', with the check that speaks for them."""
+    tested = [check for check in checks if check.status != NOT_TESTED]
+    if len(tested) < 2:
+        return (tested or checks)[0].sentence
+    counts = Counter(check.status for check in tested)
+    parts = [f"holds in {counts[HOLDS] or 'none'} of {text.count(len(tested), noun)}"]
+    parts += [f"is inconclusive in {counts[INCONCLUSIVE]}"] if counts[INCONCLUSIVE] else []
+    parts += [f"fails in {counts[FAILS] or 'none'}"]
+    return f"The claim {text.listing(parts)}. The weakest: {worst(tested).sentence}"
+
+
+def _gaps_figure(checks: Sequence[Check], model: str, suffixes: set[str]) -> dict[str, bytes]:
+    """Each check's gap over its deciding rival, coloured by status. Of many, the smallest are kept."""
+    from evalbook.figures.capture import capturing, saved
+
+    table = pd.DataFrame([check.to_json() for check in checks if check.gap is not None])
+    if len(table) < 2 or len(table := table[table["unit"] == table["unit"].iloc[0]]) < 2:
+        return {}
+    table = table.loc[steady(table["gap"]).nsmallest(MAX_DRAWN).index].sort_index()
+    table = in_display_units(table, table["unit"].iloc[0], ["gap", "low", "high"])
+    with capturing() as drawn:
+        ax = plot_intervals(table, "gap", "name", "status", STATUS_COLOURS, line=0)
+        ax.set_xlabel(with_unit(f"gap of {model} over the deciding rival", table) + ", 95% interval")
+    return {suffix: saved(drawn[0], suffix) for suffix in suffixes}
+
+
+@dataclass(frozen=True)
+class View:
+    """An output that shows checks. It is plain data, so that a run can renew it with other notebooks' checks counted."""
+
+    pillar: str
+    kind: str
+    part: str
+    """Whose conditions it shows, or hands over."""
+    noun: str = ""
+    model: str = ""
+    """Whose gaps to draw, if any."""
+    finding: bool = False
+    """Its sentence is its section's finding."""
+
+    def bundle(self, checks: Sequence[Check] | None, destination: Destination | None) -> dict[str, str]:
+        """What to display, given its part's checks or, for an answer, the pillar's. It also exports them."""
+        if checks is None:
+            page = f'<p class="answer">{PENDING}</p>'
+        elif self.kind in (TOP, ANSWER):
+            answer = Answer(self.pillar, listed(checks) or checks[:1])
+            page = answer._html()
+            if destination and destination.out:
+                path = destination.out / "tables" / f"{self.pillar}-checks.csv"
+                write_atomically(path, checks_table(answer.checks).csv().encode("utf-8-sig"))
+            if self.kind == ANSWER:
+                return {"text/html": page, "text/plain": repr(answer)}
+        elif self.kind == TESTED:
+            page = self._tested(checks, destination)
+        else:
+            page = Answer(self.pillar, checks)._html() if self.kind == RECORD else ""
+        # nbval sees an output only as it was first shown, so it skips what is between these marks. It compares
+        # every check in the last cell's answer.
+        return {"text/html": f"<!--renewed-->{page}<!--/renewed-->", "text/plain": f"{self.pillar}: checks"}
+
+    def _tested(self, checks: Sequence[Check], destination: Destination | None) -> str:
+        said = outcome(checks, self.noun)
+        page = (
+            f'<p class="finding"><strong>{prose(said)}</strong></p>'
+            if self.finding
+            else f"<p>{prose(said)}</p>"
+        )
+        suffix = destination.figure_format if destination else "svg"
+        if self.model and (files := _gaps_figure(checks, self.model, {"svg", suffix})):
+            page += f'<figure class="scroll">{image(files["svg"].decode(), said)}</figure>'
+            if destination and destination.out:
+                write_atomically(destination.out / "figures" / f"{self.part}-checks.{suffix}", files[suffix])
+        return page + Answer(self.pillar, checks)._details() if len(checks) > 1 else page

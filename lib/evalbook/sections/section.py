@@ -3,32 +3,23 @@
 import base64
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import ClassVar
+from functools import partial
+from typing import Any
 
-from evalbook.cache import Cache, digest, write_atomically
+from evalbook.cache import digest, write_atomically
 from evalbook.checks import Check
 from evalbook.figures import Plot, render, without_title
+from evalbook.sections.kernel import Destination, kernel
 from evalbook.sections.tables import LEFT_OUT, Table, prose
 
 SECTION_MIME = "application/vnd.evalbook.section+json"
 
 
-@dataclass(frozen=True)
-class Destination:
-    """Where a study's sections keep their drawn figures, and export their files when shown."""
-
-    cache: Cache
-    out: Path | None = None
-    figure_format: str = "svg"
-    quotes: bool = True
-    current: ClassVar["Destination | None"] = None
-    """That of the study which this kernel loaded last. It also governs sections that a user makes."""
-
-    def make_current(self) -> None:
-        Destination.current, Table.may_quote = self, self.quotes
+def image(svg: str, alt: str) -> str:
+    """JupyterLab shows no SVG in a notebook that was run elsewhere, but it does show an <img>."""
+    return f'<img src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}" alt="{html.escape(alt)}">'
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +30,8 @@ class Section:
     """The finding as one sentence. It is also the figure's title and its text alternative."""
     text: Sequence[str] = ()
     """Paragraphs: more results, and what they cannot show."""
-    figure: Plot | None = None
+    figure: Any = None
+    """A matplotlib figure (or its axes, or a seaborn grid), or a list of them."""
     tables: Sequence[Table] = ()
     checks: Sequence[Check] = ()
     absent: bool = False
@@ -53,34 +45,48 @@ class Section:
     def _paragraphs(self) -> list[str]:
         return [each for each in ([self.text] if isinstance(self.text, str) else self.text) if each]
 
-    def drawn(self, suffix: str = "svg") -> bytes:
-        """The figure's file, from the cache where it has been drawn before."""
-        if self.figure is None:
+    @property
+    def _figures(self) -> list[Any]:
+        return self.figure if isinstance(self.figure, list) else [] if self.figure is None else [self.figure]
+
+    @property
+    def _destination(self) -> Destination | None:
+        return self.destination or kernel().destination
+
+    @property
+    def _tables(self) -> list[Table]:
+        if (destination := self._destination) is None or destination.quotes:
+            return list(self.tables)
+        return [table.with_hashed_items() for table in self.tables if not table.quotes]
+
+    def drawn(self, suffix: str = "svg", number: int = 0) -> bytes:
+        """A figure's file."""
+        if not self._figures:
             raise ValueError(f"this section has no figure: {self.title}")
-        # A key covers evalbook's own code, and would not notice an edit to anyone else's drawing.
-        if self.destination is None or not self.figure.draw.func.__module__.startswith("evalbook."):
-            return render(self.figure, self.title, suffix)
+        if not isinstance(figure := self._figures[number], Plot):
+            from evalbook.figures.capture import saved
+
+            return saved(figure.figure, suffix)
+        # BRIDGE: the rest of this method. A key covers evalbook's own code, and no one else's drawing.
+        if self.destination is None or not figure.draw.func.__module__.startswith("evalbook."):
+            return render(figure, self.title, suffix)
         cache = self.destination.cache
-        key = cache.key(self.figure, self.title, suffix)
+        key = cache.key(figure, self.title, suffix)
         if (content := cache.get(key)) is None:
-            cache.put(key, content := render(self.figure, self.title, suffix))
+            cache.put(key, content := render(figure, self.title, suffix))
         return content
 
-    def _export(self, tables: Sequence[Table], destination: Destination | None) -> None:
-        if destination is None or (out := destination.out) is None:
+    def _export(self, folder: str, number: int, suffix: str, content: Callable[[], bytes]) -> None:
+        if (destination := self._destination) is None or destination.out is None:
             return
         name = self.name or "-".join(
             ["own", *re.findall(r"\w+", self.title[:50].lower()), digest(repr(self))[:6]]
         )
-        if self.figure is not None:
-            suffix = destination.figure_format
-            write_atomically(out / "figures" / f"{name}.{suffix}", self.drawn(suffix))
-        for number, table in enumerate(tables, 1):
-            stem = name if number == 1 else f"{name}-{number}"
-            write_atomically(out / "tables" / f"{stem}.csv", table.csv().encode("utf-8-sig"))
-            write_atomically(out / "tables" / f"{stem}.tex", table.latex().encode())
+        stem = f"{name}-{number + 1}" if number else name
+        write_atomically(destination.out / folder / f"{stem}.{suffix}", content())
 
-    def _ipython_display_(self) -> None:
+    def show_opening(self) -> None:
+        """Display the finding, the paragraphs and the figures, and export the figures."""
         from IPython.display import display
 
         if self.absent:
@@ -89,24 +95,44 @@ class Section:
                 {"text/html": line, "text/plain": self.title, SECTION_MIME: {"absent": self.title}}, raw=True
             )
             return
-        destination, tables = self.destination or Destination.current, self.tables
-        if destination and not destination.quotes:
-            tables = [table.with_hashed_items() for table in tables if not table.quotes]
-        opening = f'<p class="finding"><strong>{prose(self.title)}</strong></p>'
+        opening = f'<p class="finding"><strong>{prose(self.title)}</strong></p>' if self.title else ""
         opening += "".join(f"<p>{prose(each)}</p>" for each in self._paragraphs())
-        if len(tables) < len(self.tables):
+        if len(self._tables) < len(self.tables):
             opening += LEFT_OUT
-        about = {"quotes": any(table.quotes for table in tables)}
+        about = {"quotes": any(table.quotes for table in self._tables)}
         display({"text/html": opening, "text/plain": repr(self), SECTION_MIME: about}, raw=True)
-        if self.figure is not None:
-            svg = without_title(self.drawn().decode(), self.figure, self.title)
-            # JupyterLab shows no SVG in a notebook that was run elsewhere, but it does show an <img>.
-            source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
-            image = f'<img src="{source}" alt="{html.escape(self.title)}">'
-            display({"image/svg+xml": svg, "text/html": image, "text/plain": self.title}, raw=True)
-        for table in tables:
-            display({"text/html": table.html(), "text/plain": table.caption or "Table"}, raw=True)
-        self._export(tables, destination)
+        suffix, alt = self._destination.figure_format if self._destination else "svg", self.title or self.name
+        for number, figure in enumerate(self._figures):
+            svg = self.drawn("svg", number)
+            self._export(
+                "figures",
+                number,
+                suffix,
+                svg.__bytes__ if suffix == "svg" else partial(self.drawn, suffix, number),
+            )
+            shown = svg.decode()
+            if isinstance(figure, Plot):  # BRIDGE
+                shown = without_title(shown, figure, self.title)
+            else:
+                from matplotlib import pyplot
+
+                pyplot.close(figure.figure)  # or the notebook would show it a second time
+            display({"image/svg+xml": shown, "text/html": image(shown, alt), "text/plain": alt}, raw=True)
+
+    def show_tables(self) -> None:
+        """Display the tables, and export them."""
+        for number, table in enumerate(self._tables):
+            table._ipython_display_()
+            self._export("tables", number, "csv", partial(_encoded, table.csv, "utf-8-sig"))
+            self._export("tables", number, "tex", partial(_encoded, table.latex, "utf-8"))
+
+    def _ipython_display_(self) -> None:
+        self.show_opening()
+        self.show_tables()
+
+
+def _encoded(write: Callable[[], str], encoding: str) -> bytes:
+    return write().encode(encoding)
 
 
 def missing(supply: str) -> Section:

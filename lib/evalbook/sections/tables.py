@@ -6,13 +6,12 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from evalbook import text
+from evalbook.sections.kernel import kernel
 
 MAX_LATEX_ROWS = 200
 LEFT_OUT = '<p class="note">Quotes of test items and corpus text are left out.</p>'
@@ -46,6 +45,16 @@ def prose(sentence: str) -> str:
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(sentence))
 
 
+def with_hashed_items(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with a hash for each `item` that is no plain id, since some results name an item by its text."""
+
+    def hashed(item: object) -> object:
+        plain = not isinstance(item, str) or re.fullmatch(r"[!-~]{0,64}", item)
+        return item if plain else f"sha256:{hashlib.sha256(str(item).encode()).hexdigest()[:12]}"
+
+    return frame.assign(item=frame["item"].astype(object).map(hashed)) if "item" in frame else frame
+
+
 @dataclass(frozen=True)
 class Marked:
     """A cell of text with some spans (start, stop) highlighted."""
@@ -73,7 +82,7 @@ class Table:
     supports. Other numbers get three significant digits unless `places` or `percent` names them.
     """
 
-    frame: pd.DataFrame
+    frame: pd.DataFrame = field(repr=False)
     caption: str = ""
     percent: Collection[str] = ()
     """Columns of shares, shown as percentages."""
@@ -84,24 +93,22 @@ class Table:
     """Show only the caption until it is clicked."""
     quotes: bool = False
     """It quotes test items or corpus text, so `quotes: false` leaves it out."""
-    may_quote: ClassVar[bool] = True
-    """The `quotes` setting of the study that this kernel loaded last."""
 
-    @cached_property
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        display({"text/html": self.html(), "text/plain": self.caption or "Table"}, raw=True)
+
+    @property
     def flat(self) -> pd.DataFrame:
         named = any(name is not None for name in self.frame.index.names)
-        return self.frame.reset_index(drop=not named).rename(columns=str)
+        flat = self.frame.reset_index(drop=not named).rename(columns=str)
+        if kernel().quotes:
+            return flat
+        return flat.iloc[:0] if self.quotes else with_hashed_items(flat)
 
     def with_hashed_items(self) -> "Table":
-        """The table with a hash for each `item` that is no plain id, since some results name an item by its text."""
-
-        def hashed(item: object) -> object:
-            plain = not isinstance(item, str) or re.fullmatch(r"[!-~]{0,64}", item)
-            return item if plain else f"sha256:{hashlib.sha256(str(item).encode()).hexdigest()[:12]}"
-
-        if "item" not in self.flat:
-            return self
-        return replace(self, frame=self.flat.assign(item=self.flat["item"].astype(object).map(hashed)))
+        return replace(self, frame=with_hashed_items(self.flat))
 
     def _cells(self, limit: int) -> list[list[str | Marked]]:
         frame, places = self.flat.head(limit), dict(self.places)
@@ -136,7 +143,7 @@ class Table:
         return [kind.kind in "iuf" for kind in self.flat.dtypes]
 
     def html(self) -> str:
-        if self.quotes and not self.may_quote:
+        if self.quotes and not kernel().quotes:
             return LEFT_OUT
         sides = ["right" if numeric else "left" for numeric in self._numeric()]
 

@@ -5,7 +5,6 @@ import os
 import pickle
 import re
 import shlex
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -137,6 +136,4 @@ def load_study(study_path: str | Path = STUDY_FILE, out: str | Path | None = Non
     elif (wanted := merged(study.settings, settings)) != study.settings:
         study = replace(open_study(study_path, settings=wanted), emitted=study.emitted)
     study.out = None if out is None else Path(out)
-    if "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
-        study.destination.make_current()
     return study

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from evalbook.cache import Cache
-from evalbook.checks import HOLDS, INCONCLUSIVE, TAIL, Check, Claim, Condition, judge, not_tested
+from evalbook.checks import HOLDS, Check, Claim, Condition, judge, not_tested
 from evalbook.errors import InputError, unknown
 from evalbook.inference import Leaderboard, Panel, gap_table, rank_panel
-from evalbook.inference.gaps import with_intervals
 from evalbook.study.spec import ClaimSpec
 
 if TYPE_CHECKING:
@@ -82,18 +81,6 @@ def with_rated_votes(
     return scores
 
 
-def _headline(claim: Claim, gaps: pd.DataFrame, picked_from: int) -> Check:
-    """The headline check. A two-sided interval pays for picking the best of all, but not the best of the rest."""
-    check = judge(claim, [Condition("headline", "", gaps)])[0]
-    if check.status != HOLDS or (with_intervals(gaps, 1 - 2 * TAIL / picked_from)["low"] > claim.margin).all():
-        return check
-    doubt = (
-        f"The best of {picked_from:,} models could lead so by chance; if you chose it before seeing the scores, "
-        "name it in `claim.model`."
-    )
-    return replace(check, status=INCONCLUSIVE, sentence=f"{check.sentence} {doubt}")
-
-
 def stand(
     panel: Panel,
     asked: ClaimSpec,
@@ -133,5 +120,7 @@ def stand(
             f"'{model}' has no task or item in common with '{over[0]}'{' or any other rival' * (len(over) > 1)}. "
             "Check that the files name their tasks and items alike."
         )
-    check = _headline(claim, gaps, 1 if asked.model else len(ranked) - len(over))
+    # A two-sided interval pays for picking the best of all, but not the best of the rest.
+    best_of = 1 if asked.model else len(ranked) - len(over)
+    (check,) = judge(claim, [Condition("headline", "", gaps, best_of=best_of)])
     return Standing(panel, board, claim, gaps, check, rated)

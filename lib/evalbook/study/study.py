@@ -1,17 +1,17 @@
 """The study that notebooks work with. Everything is computed on first use, and once."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from evalbook import checks, scores, text
 from evalbook.cache import Cache
-from evalbook.errors import InputError, unknown
+from evalbook.errors import InputError, Missing, unknown
 from evalbook.figures import palette
 from evalbook.inference import Leaderboard, Panel, build_panel
 from evalbook.inference.panel import groups_of
@@ -26,6 +26,22 @@ from evalbook.study.runs import Bench, Job, Work
 from evalbook.study.spec import Spec
 from evalbook.study.standing import Standing, stand, with_rated_votes
 from evalbook.study.task_groups import regrouped, weights_of, with_parts
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+# Each is computed from those before it, and is computed again when a notebook assigns to one of them.
+_DERIVED = (
+    "spec",
+    "reading",
+    "datasets",
+    "learners",
+    "measurements",
+    "scores",
+    "rows",
+    "panel",
+    "standing",
+    "colours",
+    "memo",
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -46,6 +62,12 @@ class Study:
     settings: dict[str, Any] = field(default_factory=dict)
     """What was set over the study file, or over bare results. `spec` has it already."""
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _DERIVED:
+            for stale in _DERIVED[_DERIVED.index(name) + 1 :]:
+                vars(self).pop(stale, None)
+        super().__setattr__(name, value)
+
     def __repr__(self) -> str:
         models, tasks = text.count(len(self.panel.models), "model"), text.count(len(self.panel.tasks), "task")
         return f"Study '{self.spec.name}': {models}, {tasks}"
@@ -58,6 +80,11 @@ class Study:
     @property
     def destination(self) -> Destination:
         return Destination(self.cache, self.out, self.spec.figures, self.spec.quotes)
+
+    @cached_property
+    def memo(self) -> dict[object, Any]:
+        """The results of the functions marked `once`."""
+        return {}
 
     @cached_property
     def reading(self) -> Reading | None:
@@ -190,6 +217,12 @@ class Study:
         """What the pillars test; None where there is only one model."""
         return self.standing.tested
 
+    def need_claim(self) -> checks.Claim:
+        """`claim`, for what means nothing without one."""
+        if self.claim is None:
+            raise Missing("Add a rival to test a claim.")
+        return self.claim
+
     @property
     def claim_tasks(self) -> list[str]:
         """The claim's tasks that evalbook runs itself. It is known before any model has run."""
@@ -208,26 +241,58 @@ class Study:
         allowed = set(self.colours if among is None else among)
         return dict([(name, colour) for name, colour in self.colours.items() if name in allowed][:limit])
 
-    def panel_of(self, rows: pd.DataFrame) -> Panel:
-        """Rows of one condition as a panel like the headline's: its models, tasks, metrics and unit."""
-        rows = scores.as_scores(rows)
+    def on_main_metrics(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Those rows of a scores table that are of the claim's tasks, each under its headline metric."""
         metrics = {task.name: task.metric for task in self.headline.tasks}
         wanted = rows["metric"].cat.categories.get_indexer(
             [metrics.get(t) for t in rows["task"].cat.categories]
         )
-        rows = rows[rows["metric"].array.codes == wanted[rows["task"].array.codes]]
+        return rows[rows["metric"].array.codes == wanted[rows["task"].array.codes]]
+
+    def panel_of(self, rows: pd.DataFrame) -> Panel:
+        """Rows of one condition as a panel like the headline's: its models, tasks, metrics and unit."""
+        rows = self.on_main_metrics(scores.as_scores(rows))
         return build_panel(scores.final(rows) if len(rows) else rows, like=self.headline)
 
     def condition(
-        self, name: str, where: str, rows: pd.DataFrame | Panel, reference: Panel | None = None
+        self,
+        name: str,
+        rows: pd.DataFrame | Panel,
+        where: str = "",
+        reference: Panel | None = None,
+        **limits: Any,
     ) -> checks.Condition:
-        """The claim on these rows, and its change from `reference` (default: the headline on the same tasks)."""
-        if self.claim is None:
-            raise InputError("there is only one model, so no claim to check.")
-        panel = rows if isinstance(rows, Panel) else self.panel_of(rows)
-        return checks.condition(self.claim, name, where, panel, reference or self.headline.only(panel.names))
+        """The claim on these rows, for `s.test`, with its change from `reference` (default: the headline).
+
+        `where` completes a sentence, and is by default 'on <name>'. `limits` are fields of `eb.Condition`.
+        """
+        claim, panel = self.need_claim(), rows if isinstance(rows, Panel) else self.panel_of(rows)
+        found = checks.condition(
+            claim, name, where or f"on {name}", panel, reference or self.headline.only(panel.names)
+        )
+        return replace(found, **{"model": claim.model, **limits})
 
     def check(self, name: str, rows: pd.DataFrame, where: str = "", tried: int = 1) -> checks.Check:
-        """Judge the claim on some rows of scores, ready for `record`. `tried` is how many such checks you make."""
-        found = self.condition(name, where or f"on {name}", rows)
-        return checks.judge(self.claim, [found], tried)[0]
+        """Judge the claim on some rows of scores. `record` then corrects it for the pillar's other checks.
+
+        `tried` is needed only where you make more such checks than you record.
+        """
+        if self.claim is None:
+            raise InputError("there is only one model, so no claim to check.")
+        return checks.judge(self.claim, [self.condition(name, rows, where, among=tried)])[0]
+
+
+def once(function: Function) -> Function:
+    """Compute a function of a study, and of hashable settings, once. Each caller may edit its own frame or list."""
+
+    @wraps(function)
+    def remembered(study: Study, *args: Any, **options: Any) -> Any:
+        key = (function.__module__, function.__qualname__, args, tuple(options.items()))
+        if key not in study.memo:
+            study.memo[key] = function(study, *args, **options)
+        found = study.memo[key]
+        if isinstance(found, pd.DataFrame | pd.Series):
+            return found.copy(deep=False)
+        return found.copy() if type(found) in (list, dict) else found
+
+    return cast(Function, remembered)

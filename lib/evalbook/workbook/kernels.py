@@ -17,6 +17,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
 from evalbook.errors import InputError
+from evalbook.sections.ledger import COLLECTING
 
 _INLINE = "module://matplotlib_inline.backend_inline"
 _NO_SPACE = re.compile(rf"\[Errno ({errno.ENOSPC}|{errno.EFBIG}|{errno.EDQUOT})\]")
@@ -108,7 +109,9 @@ def kernels(environment: Mapping[str, str]) -> Iterator[Kernels]:
     # Socket paths are limited to about 100 bytes, which a long TMPDIR can use up.
     short = "/tmp" if os.name == "posix" and len(tempfile.gettempdir()) > 50 else None
     with tempfile.TemporaryDirectory(prefix="eb", dir=short, ignore_cleanup_errors=True) as folder:
-        pool = Kernels(Path(folder), {**environment, "IPYTHONDIR": folder, "MPLBACKEND": _INLINE})
+        pool = Kernels(
+            Path(folder), {**environment, "IPYTHONDIR": folder, "MPLBACKEND": _INLINE, COLLECTING: "1"}
+        )
         try:
             yield pool
         finally:

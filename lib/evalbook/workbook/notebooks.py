@@ -1,16 +1,14 @@
 """Which notebooks a study runs, and the form in which executed ones are kept."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import nbformat
 
-from evalbook.checks import PILLARS, Check, not_tested
+from evalbook.checks import PILLARS
 from evalbook.errors import InputError
 from evalbook.sections import CHECKS_MIME
 from evalbook.study import SHIPPED, Study
 from evalbook.study.loading import STUDY_FILE, is_study_file
-from evalbook.workbook.kernels import Executed
 
 SUMMARY = "summary"
 
@@ -56,24 +54,8 @@ def stripped(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
     for cell in notebook.cells:
         cell.metadata.pop("papermill", None)
         cell.metadata.pop("execution", None)
+        for output in cell.get("outputs", ()):
+            output.get("metadata", {}).pop(CHECKS_MIME, None)
         if not cell.metadata.get("tags", True):
             del cell.metadata["tags"]
     return notebook
-
-
-def emitted_checks(runs: Mapping[str, Executed]) -> tuple[dict[str, list[Check]], dict[str, str]]:
-    """Each pillar's emitted checks, and what went wrong in each notebook."""
-    checks: dict[str, list[Check]] = {pillar: [] for pillar in PILLARS}
-    errors = {name: run.error for name, run in runs.items() if run.error}
-    for name, run in sorted(runs.items(), key=lambda each: (each[0] not in PILLARS, each[0])):
-        outputs = (each for cell in run.notebook.cells for each in cell.get("outputs", ()))
-        emitted = [found for each in outputs if (found := each.get("metadata", {}).get(CHECKS_MIME))]
-        for found in emitted:
-            checks[found["pillar"]] += [Check(**check) for check in found["checks"]]
-        if name in PILLARS and not any(found["pillar"] == name and found["checks"] for found in emitted):
-            errors.setdefault(name, "The notebook emitted no checks: it must display its pillar's `answer`.")
-    for pillar in PILLARS:
-        checks[pillar] = list(dict.fromkeys(checks[pillar]))  # an answer that is displayed twice counts once
-        if pillar not in runs and not checks[pillar]:
-            checks[pillar] = [not_tested(pillar, "Left out of this run by `--only`.")]
-    return checks, errors

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import copy
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from evalbook.errors import InputError
 from evalbook.study import Study
 from evalbook.study.loading import open_study
 from evalbook.verdict import stored_outcomes
+from evalbook.workbook.collecting import collect
 from evalbook.workbook.kernels import Executed, kernels
-from evalbook.workbook.notebooks import SUMMARY, emitted_checks, own_notebooks, stripped, tagged
+from evalbook.workbook.notebooks import SUMMARY, own_notebooks, stripped, tagged
 from evalbook.workbook.privacy import scrubbed
 from evalbook.workbook.runner import Progress, prepare
 
@@ -64,14 +66,14 @@ def refresh(path: Path, jobs: int, progress: Progress = contextlib.nullcontext) 
             if notebooks[name].read_bytes() != before:
                 return Executed(done.notebook, "It was edited while it ran.")
             if done.error is None:
-                kept = stripped(scrubbed(done, study, results_too=False).notebook)
+                kept = stripped(copy.deepcopy(scrubbed(done, study, results_too=False).notebook))
                 write_atomically(notebooks[name], f"{nbformat.writes(kept)}\n".encode())
             return done
 
         # The summary goes last, to find the pillars' work in the cache.
         order = sorted(notebooks, key=lambda name: name == SUMMARY)
         runs = dict(zip(order, threads.map(renew, order), strict=True))
-    checks, errors = emitted_checks(runs)
+    checks, errors = collect(study, runs)
     if not errors and whole:
         write_atomically(stored, decide(study, checks, {}).to_json().encode())
     return errors

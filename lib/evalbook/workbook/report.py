@@ -12,6 +12,7 @@ from markupsafe import Markup
 from nbformat import NotebookNode
 
 from evalbook.sections import SECTION_MIME
+from evalbook.sections.answers import NOTHING
 from evalbook.sections.tables import escape, prose
 from evalbook.workbook.kernels import Executed
 from evalbook.workbook.notebooks import SUMMARY, tagged
@@ -61,7 +62,10 @@ def _chapter(anchor: str, title: str, cells: Sequence[NotebookNode], error: str 
     chapter = Chapter(anchor, title)
     for block in _blocks(cells):
         outputs = [
-            output for cell in block for output in cell.get("outputs", ()) if output.output_type != "error"
+            output
+            for cell in block
+            for output in cell.get("outputs", ())
+            if output.output_type != "error" and output.get("data", {}).get("text/html") != NOTHING
         ]
         supply = [output.get("data", {}).get(SECTION_MIME, {}).get("absent") for output in outputs]
         heading = _HEADING.match(block[0].source) if block[0].cell_type == "markdown" else None

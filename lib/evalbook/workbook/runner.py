@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import json
 import pickle
 import re
 import tempfile
@@ -13,18 +12,19 @@ from pathlib import Path
 
 import nbformat
 
-from evalbook import analyses
+from evalbook.analyses import pillars
 from evalbook.analyses.overview import decide
-from evalbook.checks import PILLARS
+from evalbook.checks import PILLARS, transport
 from evalbook.errors import unknown
 from evalbook.study import SHIPPED, Study
 from evalbook.study.loading import HANDOVER
 from evalbook.study.settings import shown
 from evalbook.verdict import Verdict
 from evalbook.workbook import output
+from evalbook.workbook.collecting import collect
 from evalbook.workbook.kernels import Executed, kernels
 from evalbook.workbook.manifest import manifest
-from evalbook.workbook.notebooks import SUMMARY, emitted_checks, notebooks_for, stripped, tagged
+from evalbook.workbook.notebooks import SUMMARY, notebooks_for, stripped, tagged
 from evalbook.workbook.privacy import path_from, scrubbed
 from evalbook.workbook.report import report
 
@@ -34,15 +34,15 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 _LOAD = re.compile(r"(load_study\(\s*study_path\b[^()*]*?),?\s*\)")
 
 
-def prepare(study: Study, pillars: Collection[str]) -> None:
+def prepare(study: Study, names: Collection[str]) -> None:
     """Read the evidence and do the heavy work on all cores, so that bad input shows before any notebook starts."""
-    wanted = [getattr(analyses, name)(study) for name in PILLARS if name in pillars]
+    wanted = [name for name in PILLARS if name in names]
     if study.spec.models:
         study.check_names()
-        study.run([*study.grid(), *(job for pillar in wanted for job in pillar.jobs())])
+        study.run([*study.grid(), *(job for name in wanted for job in pillars.jobs(study, name))])
     study.standing  # noqa: B018 (computed once here, and handed to every notebook)
-    for pillar in wanted:
-        pillar.prepare()
+    for name in wanted:
+        pillars.prepare(study, name)
 
 
 def _kept(run: Executed, study: Study, folder: Path) -> str:
@@ -84,7 +84,7 @@ def run(
     with output.staging(out.resolve()) as stage, tempfile.TemporaryDirectory(prefix="evalbook-") as private:
         handover, emitted = Path(private, "study"), Path(private, "checks.json")
         handed = copy.copy(study)
-        handed.jobs, handed.emitted = 1, emitted
+        handed.jobs, handed.emitted, handed.out, handed.memo = 1, emitted, stage, {}
         handover.write_bytes(pickle.dumps(handed, protocol=5))
         # Kernels stop first, so that on Ctrl-C the threads that wait for them can end.
         with (
@@ -106,9 +106,8 @@ def run(
                 if name != SUMMARY
             }
             runs = {name: started[name].result() for name in notebooks if name != SUMMARY}
-            checks, errors = emitted_checks(runs)
-            listed = {pillar: [check.to_json() for check in found] for pillar, found in checks.items()}
-            emitted.write_text(json.dumps({"checks": listed, "errors": errors}))
+            checks, errors = collect(handed, runs)
+            emitted.write_text(transport.dumps({"checks": checks, "errors": errors}))
             runs = {SUMMARY: threads.submit(execute, SUMMARY).result(), **runs}
         verdict = decide(study, checks, errors | ({SUMMARY: crash} if (crash := runs[SUMMARY].error) else {}))
         files = {

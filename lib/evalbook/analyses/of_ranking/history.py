@@ -49,7 +49,7 @@ class History(Part):
                     rows[rows["date"].isna() & ~rows["model"].isin(self._dated["model"].unique())],
                 ]
             )
-            found.append(self.study.condition(f"as of {day(date)}", f"on the scores as of {day(date)}", known))
+            found.append(self.study.condition(f"as of {day(date)}", known, f"on the scores as of {day(date)}"))
         return found
 
     @section

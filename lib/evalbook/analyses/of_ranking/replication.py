@@ -75,7 +75,7 @@ class Replication(Part):
 
     def _replication_conditions(self) -> list[Condition]:
         return [
-            self.study.condition(f"replication {name}", f"on {name}", panel)
+            self.study.condition(f"replication {name}", panel, f"on {name}")
             for name, panel in self._replications.items()
         ]
 

@@ -147,7 +147,7 @@ class Stressed(Pillar):
         """The claim on a panel: allowing for the room that the rival's score leaves a lead, and as measured."""
         if len(panel.tasks) < len(self.study.headline.tasks):
             where += f" on {text.listing(panel.names, 2) if len(panel.tasks) < 3 else text.count(len(panel.tasks), 'task')}"
-        found = self.study.condition(name, where, panel, reference)
+        found = self.study.condition(name, panel, where, reference)
         model, chance = self.study.claim.model, chance_of(panel, self.chance)  # type: ignore[union-attr]
         return allowing_for_room(found, model, reference, panel, chance), found
 

@@ -1,7 +1,6 @@
 """The claim at equal budgets: the gaps, and the checks that they make."""
 
 import math
-import re
 from dataclasses import replace
 from functools import cached_property
 
@@ -80,10 +79,7 @@ class Judging(Evidence):
             part = replace(whole, gaps=whole.gaps.loc[over], shifts=whole.shifts.loc[over])
             here = replace(claim, model=self.curve, over=tuple(over))
             check = judge(here, [part], tried=math.ceil(len(asked) / len(over)))[0]
-            sentence, between = check.sentence, bool(part.gaps["interpolated"].get(check.rival))
-            if between:  # no number of items would remove the doubt from interpolating
-                sentence = re.sub(r"(That is within noise[^;]*);.*", r"\1.", sentence)
-                sentence += " One side is interpolated between its sizes."
+            sentence = check.sentence
             if self.measured.scores and x < self.ladder.curves[self.curve].iloc[-1]:
                 sentence = sentence.replace("take more seeds", "take more subsets (`scaling.draws`)")
             if absent := [rival for rival in self.rivals if rival not in over]:

@@ -1,0 +1,45 @@
+"""From evidence to statuses: conditions go in, one function judges them, and checks come out."""
+
+from evalbook.checks.judging import TAIL, judge, listed, pillar_status, worst
+from evalbook.checks.power import detectable, needed
+from evalbook.checks.records import (
+    FAILS,
+    HOLDS,
+    INCONCLUSIVE,
+    NOT_TESTED,
+    PILLARS,
+    STATUSES,
+    Check,
+    Claim,
+    Condition,
+    Doubt,
+    Family,
+    condition,
+    not_tested,
+)
+from evalbook.checks.wording import LEAST_CERTAIN, SAMPLED
+
+__all__ = [
+    "FAILS",
+    "HOLDS",
+    "INCONCLUSIVE",
+    "LEAST_CERTAIN",
+    "NOT_TESTED",
+    "PILLARS",
+    "SAMPLED",
+    "STATUSES",
+    "TAIL",
+    "Check",
+    "Claim",
+    "Condition",
+    "Doubt",
+    "Family",
+    "condition",
+    "detectable",
+    "judge",
+    "listed",
+    "needed",
+    "not_tested",
+    "pillar_status",
+    "worst",
+]

@@ -1,0 +1,131 @@
+"""The sentences of checks. Nothing here decides a status."""
+
+import math
+
+import pandas as pd
+
+from evalbook import text
+from evalbook.checks.power import needed
+from evalbook.checks.records import FAILS, HOLDS, Check, Claim, Condition, Reason, Ruling
+from evalbook.inference.gaps import UNITS, in_words
+from evalbook.inference.pairs import ITEMS, NOWHERE, PROMPTS, SEEDS, TASKS, VOTES
+
+LEAST_CERTAIN = "That is the least certain"
+SAMPLED = {ITEMS: "item", TASKS: "task", SEEDS: "seed", VOTES: "vote", PROMPTS: "prompt"}
+
+
+def _standing(claim: Claim, row: pd.Series, where: str) -> str:
+    """'A leads B by 2.3 points (…) under blur, on 900 items'."""
+    gap, low, high, unit = row["gap"], row["low"], row["high"], row["unit"]
+    if abs(gap) <= 1e-9 * min(high - low, 1):
+        opening = f"{claim.model} ties with {row.name}, a gap of {in_words(0.0, low, high, unit)},"
+    else:
+        verb, size = ("leads", (gap, low, high)) if gap > 0 else ("trails", (-gap, -high, -low))
+        by = "in tasks won, by" if unit == "tasks won" else "by"
+        opening = f"{claim.model} {verb} {row.name} {by} {in_words(*size, unit)}"
+    basis = []
+    if row["scope"] not in (TASKS, NOWHERE) and row["n"] > 0:
+        basis.append(text.count(row["n"], SAMPLED[row["scope"]]))
+    if row["tasks"] < row["of_tasks"]:
+        basis.append(f"{row['tasks']:.0f} of {text.count(row['of_tasks'], 'task')}")
+    elif row["tasks"] > 1:
+        basis.append(text.count(row["tasks"], "task"))
+    sentence = f"{opening} {where}".rstrip(", ")
+    return f"{sentence}, from {' of '.join(basis)}" if basis else sentence
+
+
+def _unsettled(claim: Claim, row: pd.Series, seeds: str) -> str:
+    """Why a gap settles nothing, and what would."""
+    if 2 * row["tasks"] < row["of_tasks"]:
+        return "The two share under half of the tasks, too few to decide"
+    if row["high"] < min(claim.margin, 0):
+        return "Among so many comparisons, that could be chance"
+    if row["high"] < claim.margin:
+        return f"That is short of the claimed margin of {text.number(claim.margin * UNITS[row['unit']][0])}"
+    noun = SAMPLED[row["scope"]]
+    doubt = "That is within noise" + (" of the claimed margin" if claim.margin else "")
+    if row.get("interpolated"):  # no number of items would remove the doubt from interpolating
+        return doubt
+    if claim.margin < 0 and row["gap"] > claim.margin:
+        size = needed(row, claim.margin)
+        return doubt + (f"; about {text.count(size, noun)} would settle it" if math.isfinite(size) else "")
+    reverse = row.copy()
+    reverse["gap"] = -row["gap"]
+    for size, what in ((needed(row, claim.margin), "lead"), (needed(reverse), "deficit")):
+        if math.isinf(size):
+            return f"{doubt}; it would take more {seeds}, not only more items, to settle a {what} of this size"
+        if not math.isnan(size):
+            return f"{doubt}; about {text.count(size, noun)} would settle a {what} of this size"
+    return doubt
+
+
+def _shrunk(given: Condition, row: pd.Series) -> str:
+    assert given.shifts is not None
+    factor, words = UNITS[row["unit"]]
+    places = text.decimals((row["high"] - row["low"]) * factor / 2)
+    was = text.number(given.shifts.loc[row.name, "was"] * factor, places)
+    return f"Its lead of {was}{words} has shrunk beyond noise and no longer holds"
+
+
+def _measured(claim: Claim, given: Condition, ruling: Ruling, row: pd.Series) -> list[str]:
+    """The deciding gap, and what it means, as sentences without their full stops."""
+    standing, why = _standing(claim, row, given.where), ""
+    match ruling.reason:
+        case Reason.BEHIND if len(ruling.rivals) > 1:
+            why = f"It also trails {text.listing(name for name in ruling.rivals if name != row.name)}"
+        case Reason.SHRUNK:
+            why = _shrunk(given, row)
+        case Reason.NO_ROOM:
+            why = (
+                f"{_shrunk(given, row)}. But the score of {row.name} leaves a lead little room, so equal "
+                "robustness is not ruled out"
+            )
+        case Reason.AHEAD:
+            if row["low"] <= 0:
+                standing += ", which is within the claimed margin"
+            if len(ruling.rivals) > 1:
+                why = f"{LEAST_CERTAIN} of its {len(ruling.rivals):,} {'gaps' if claim.margin < 0 else 'leads'}"
+        case Reason.RIVALS_ABSENT:
+            why = f"There are no scores to compare with {text.listing(ruling.rivals)}"
+        case Reason.NO_NOISE:
+            why = "One number a model cannot show noise: supply scores per item, `n`, `stderr` or more tasks"
+        case Reason.UNSETTLED:
+            why = _unsettled(claim, row, given.seeds)
+    return [standing, why, "One side is interpolated between its sizes" if row.get("interpolated") else ""]
+
+
+def sentence(claim: Claim, given: Condition, ruling: Ruling) -> str:
+    """What a check says."""
+    if ruling.reason == Reason.NO_MARGIN:
+        return f"The claim's margin has no meaning {given.where}."
+    if ruling.reason == Reason.NO_SCORES:
+        return given.supply or f"{claim.model} and its rivals share no scores {given.where}".strip() + "."
+    if ruling.reason == Reason.UNDECIDABLE:
+        return given.undecidable
+    parts = [given.opening]
+    if ruling.row is not None:
+        parts += [f"{part}." for part in _measured(claim, given, ruling, ruling.row) if part]
+    parts += given.notes
+    if ruling.picked:
+        parts.append(
+            f"The best of {given.best_of:,} models could lead so by chance; if you chose it before seeing the "
+            "scores, name it in `claim.model`."
+        )
+    if ruling.doubt:
+        parts.append(ruling.doubt.why)
+    return " ".join(filter(None, parts))
+
+
+def brief(given: Condition, ruling: Ruling) -> str:
+    """A failure in a few words."""
+    if ruling.status != FAILS:
+        return ""
+    if ruling.reason == Reason.AGAINST:
+        return given.against
+    standing = "behind" if ruling.reason == Reason.BEHIND else "no longer clearly ahead of"
+    return f"{standing} {text.listing(ruling.rivals, 3)} {given.where}".strip()
+
+
+def for_family(check: Check, size: int) -> str:
+    """What a check says when it stands for `size` of them."""
+    return f"The {'closest' if check.status == HOLDS else 'worst'} of {size:,} cases: {check.sentence}"
