@@ -4,6 +4,7 @@ import inspect
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 
 import evalbook as eb
 from cells import kernel, run_notebook
+from evalbook.checks import judge
 from synthetic import answers, study_file
 
 NAMES = ["<script>", "$x$", "_a", "$\\bad{$", "模型"]
@@ -63,7 +65,7 @@ def texts(svg):
 def test_any_figure_is_shown_and_exported_with_names_as_text(page, tmp_path, drawing):
     page.run(
         'frame = pd.DataFrame({"name": [*NAMES, "bell\\a"] * 2, "x": [1] * 6 + [2] * 6, "y": range(12)})',
-        "plt.close(plt.figure()); plt.rcParams['axes.facecolor'] = 'pink'; before = dict(plt.rcParams)",
+        "plt.figure(); plt.close('all'); plt.rcParams['axes.facecolor'] = 'pink'; before = dict(plt.rcParams)",
         section(drawing, "s.say('Found.')"),
         "same, left = before == dict(plt.rcParams), plt.get_fignums()",
     )
@@ -168,3 +170,21 @@ def test_the_summary_notebook(tmp_path, models):
     assert (len(page.absent), len(page.figures)) == ((1, 0) if models == 1 else (0, 1))
     if models > 1:
         assert len(pd.read_csv(tmp_path / "out/tables/summary-headline.csv")) == models - 1
+
+
+def test_a_users_groups_get_the_allowance_for_the_ceiling(tmp_path):
+    easy = answers({"ours": 6, "rival": 5.8}, 300, level="easy")
+    hard = answers({"ours": 1.5, "rival": -1}, 300, level="hard").assign(item=lambda rows: "h" + rows["item"])
+    study = eb.load_study(study_file(tmp_path, pd.concat([easy, hard]), "claim: ours"))
+    groups = study.groups("level")
+    assert [check.status for check in judge(study.claim, groups)] == ["inconclusive", "holds"]
+    assert judge(study.claim, [replace(groups[0], shifts_beyond_room=None)])[0].status == "fails"
+    assert study.check("easy", study.rows.query("level == 'easy'")).status == "inconclusive"
+
+
+def test_clean_and_perturbed_rows_are_no_one_condition(tmp_path):
+    rows = [answers({"ours": 1, "rival": 0}, variant=variant) for variant in ("clean", "typos")]
+    study = eb.load_study(study_file(tmp_path, pd.concat(rows)))
+    assert study.check("typos", study.scores.query("variant == 'typos'")).n == 400
+    with pytest.raises(eb.InputError, match="several variants"):
+        study.check("all", study.scores)

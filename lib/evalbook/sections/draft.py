@@ -41,7 +41,9 @@ class Draft:
         elif len(frame := pd.DataFrame(frame)):
             if "unit" in frame and frame["unit"].nunique() == 1:
                 caption, frame = with_unit(caption or "Table", frame), frame.drop(columns="unit")
-            frame = frame.drop(columns="score_unit", errors="ignore")
+            if "score_unit" in frame and frame["score_unit"].nunique() == 1:
+                caption += f", with scores in {unit}" if (unit := frame["score_unit"].iloc[0]) else ""
+                frame = frame.drop(columns="score_unit")
             self._tables.append(Table(frame, caption, **{"folded": True, **options}))
 
     def figure(self, figure: Any) -> None:

@@ -18,8 +18,10 @@ from evalbook.inference.panel import groups_of
 from evalbook.models import Dataset, score_test
 from evalbook.models.usercode import blamed
 from evalbook.readers import Reading, read
+from evalbook.robustness.chance import allowing_for_room, chance_of
 from evalbook.sections import Destination
 from evalbook.study import history
+from evalbook.study.chance import chance_levels
 from evalbook.study.datasets import load_dataset
 from evalbook.study.measurements import Measurements
 from evalbook.study.runs import Bench, Job, Work
@@ -39,6 +41,7 @@ _DERIVED = (
     "rows",
     "panel",
     "standing",
+    "chance",
     "colours",
     "memo",
 )
@@ -229,6 +232,11 @@ class Study:
         return [task for task in self.spec.tasks if task in (self.spec.claim.tasks or self.spec.tasks)]
 
     @cached_property
+    def chance(self) -> dict[str, float | None]:
+        """For each task, the share that a model gets right without looking at the input."""
+        return chance_levels(self.spec.robustness.chance, self.rows, self.panel, self.standing, self.datasets)
+
+    @cached_property
     def colours(self) -> dict[str, str]:
         """Each model's colour in every figure: the claimed model first, then its rivals, then the rest."""
         claim, ranked = self.standing.claim, list(self.board.table.index)
@@ -252,6 +260,12 @@ class Study:
     def panel_of(self, rows: pd.DataFrame) -> Panel:
         """Rows of one condition as a panel like the headline's: its models, tasks, metrics and unit."""
         rows = self.on_main_metrics(scores.as_scores(rows))
+        inputs = rows.filter(["task", "variant", "severity"]).drop_duplicates()
+        if inputs["task"].duplicated().any():
+            raise InputError(
+                "these rows mix several variants or severities of the inputs, which are a condition each. "
+                "Start from `study.rows`, which are clean, or keep one `variant` and `severity`."
+            )
         return build_panel(scores.final(rows) if len(rows) else rows, like=self.headline)
 
     def condition(
@@ -267,10 +281,19 @@ class Study:
         `where` completes a sentence, and is by default 'on <name>'. `limits` are fields of `eb.Condition`.
         """
         claim, panel = self.need_claim(), rows if isinstance(rows, Panel) else self.panel_of(rows)
-        found = checks.condition(
-            claim, name, where or f"on {name}", panel, reference or self.headline.only(panel.names)
-        )
-        return replace(found, **{"model": claim.model, **limits})
+        reference = reference or self.headline.only(panel.names)
+        found = checks.condition(claim, name, where or f"on {name}", panel, reference)
+        roomy = allowing_for_room(found, claim.model, reference, panel, chance_of(panel, self.chance))
+        return replace(found, **{"model": claim.model, "shifts_beyond_room": roomy.shifts, **limits})
+
+    def groups(self, column: str) -> list[checks.Condition]:
+        """A condition for each value of a column of `rows`. A group can fail a pillar, and cannot make it hold."""
+        if column not in self.rows:
+            raise unknown("column", column, self.rows.columns)
+        return [
+            self.condition(f"{column} = {value}", rows, f"on items with {column} = {value}", main=False)
+            for value, rows in self.on_main_metrics(self.rows).groupby(column)
+        ]
 
     def check(self, name: str, rows: pd.DataFrame, where: str = "", tried: int = 1) -> checks.Check:
         """Judge the claim on some rows of scores. `record` then corrects it for the pillar's other checks.

@@ -11,9 +11,8 @@ from evalbook.analyses.base import Pillar
 from evalbook.analyses.of_robustness.plan import Perturbation, plan
 from evalbook.analyses.of_robustness.work import completed, score_perturbed
 from evalbook.checks import FAILS, HOLDS, INCONCLUSIVE, Check, Condition, not_tested
-from evalbook.errors import unknown
 from evalbook.inference import Panel, build_panel
-from evalbook.robustness.chance import TOPS, allowing_for_room, at_chance, chance_of, guessing
+from evalbook.robustness.chance import TOPS, allowing_for_room, at_chance, chance_of
 from evalbook.robustness.trials import CLEAN, Stress, Trial, condition_name, stress
 from evalbook.sections import Section, missing
 from evalbook.study import Job
@@ -106,27 +105,7 @@ class Stressed(Pillar):
     @cached_property
     def chance(self) -> dict[str, float | None]:
         """For each task, the share that a model gets right without looking at the input."""
-        study, given = self.study, self.study.spec.robustness.chance
-        stated = given if isinstance(given, dict) else dict.fromkeys(study.panel.names, given)
-        for name in stated:
-            if name not in study.rows["task"].cat.categories:
-                raise unknown("task in `chance`", name, study.panel.names)
-        targets = {}
-        if "target" in study.rows and "item" in study.rows:
-            top = study.rows[study.rows["model"] == study.board.table.index[0]]
-            targets = dict(list(top.drop_duplicates(["task", "item"]).groupby("task")["target"]))
-        found: dict[str, float | None] = {}
-        for task in (*study.panel.tasks, *study.headline.tasks):
-            level, dataset = None, study.datasets.get(task.name)
-            if dataset is not None and dataset.kind != "prompt":  # a harness need not report the targets
-                targets[task.name] = pd.Series(dataset.target[dataset.test])
-            if task.name in targets and (task.binary or task.linearised):
-                level = guessing(targets[task.name], task.metric)
-            if dataset is not None and dataset.kind == "prompt":
-                blind = np.mean([1 / len(each.options) if each.options else 0 for each in dataset.test_inputs])
-                level = max(level or 0, float(blind))
-            found[task.name] = level if stated.get(task.name) is None else stated[task.name]
-        return found
+        return self.study.chance
 
     def at_chance(self, trial: Trial) -> bool:
         return at_chance(trial.reference, trial.panel, chance_of(trial.panel, self.chance))
@@ -147,7 +126,7 @@ class Stressed(Pillar):
         """The claim on a panel: allowing for the room that the rival's score leaves a lead, and as measured."""
         if len(panel.tasks) < len(self.study.headline.tasks):
             where += f" on {text.listing(panel.names, 2) if len(panel.tasks) < 3 else text.count(len(panel.tasks), 'task')}"
-        found = self.study.condition(name, panel, where, reference)
+        found = self.study.condition(name, panel, where, reference, shifts_beyond_room=None)
         model, chance = self.study.claim.model, chance_of(panel, self.chance)  # type: ignore[union-attr]
         return allowing_for_room(found, model, reference, panel, chance), found
 
