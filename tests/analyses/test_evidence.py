@@ -115,8 +115,8 @@ def test_one_line_says_what_was_read_and_stays_short(tmp_path):
         answers({"a": 1, "b": 0}, 10, task="w", metric="score"),
     ]
     study = eb.load_study(study_file(tmp_path, pd.concat(tasks)))
-    study.rows = study.rows.assign(task_group=study.rows["task"].map({"x": "g", "y": "g"}))
     study.reading = replace(study.reading, left_out=tuple(f"{n} {'long ' * 20}" for n in range(40)))
+    study.rows = study.rows.assign(task_group=study.rows["task"].map({"x": "g", "y": "g"}))
     line = evidence.in_one_line(study)
     assert line.startswith(
         "Read: 2 models, 4 tasks in 3 groups, 110 items; 'accuracy' (higher is better), 'slips"
