@@ -12,6 +12,16 @@ def decimals(uncertainty: float) -> int:
     return min(12, max(0, math.ceil(-math.log10(uncertainty / 3))))
 
 
+def decimals_apart(values: Iterable[float]) -> int:
+    """Decimal places at which different values read differently, within three to five significant digits."""
+    distinct = {float(f"{value:.9g}") for value in values if math.isfinite(value)}
+    least = max(0, 2 - math.floor(math.log10(max(map(abs, distinct), default=0) or 1)))
+    for places in (least, least + 1):
+        if len({round(value, places) for value in distinct}) == len(distinct):
+            return places
+    return least + 2
+
+
 def number(value: float, places: int | None = None) -> str:
     """A number with a real minus sign: to `places` decimals, else to three significant digits."""
     if math.isnan(value):
