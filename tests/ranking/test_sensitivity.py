@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import evalbook as eb
+from evalbook.inference.kendall import kendall
 from evalbook.ranking import ordinal
-from evalbook.ranking.boards import complete_part, kendall, ranks
+from evalbook.ranking.boards import complete_part, ranks
 
 OBJECTIVES = {"tau": "tau", "rank_change": "mrc"}
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evalbook.errors import InputError
+from evalbook.inference.kendall import kendall
 
 TIE = 1e-8
 Objective = Literal["tau", "rank_change"]
@@ -93,13 +94,6 @@ def ranks(scores: np.ndarray) -> np.ndarray:
     found = np.empty(scores.shape)
     np.put_along_axis(found, order, (first + np.minimum.accumulate(last[..., ::-1], -1)[..., ::-1]) / 2, -1)
     return found
-
-
-def kendall(first: np.ndarray, second: np.ndarray) -> float:
-    """Kendall's tau-b between two rankings; NaN where one of them is all ties."""
-    a, b = ((x[:, None] > x).view(np.int8) - (x[:, None] < x).view(np.int8) for x in (first, second))
-    ordered = float(np.count_nonzero(a)) * float(np.count_nonzero(b))
-    return float((a * b).sum() / np.sqrt(ordered)) if ordered else np.nan
 
 
 def distance(old: np.ndarray, new: np.ndarray, objective: Objective) -> float:

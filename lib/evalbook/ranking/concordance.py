@@ -9,6 +9,7 @@ from scipy import special
 
 from evalbook import text
 from evalbook.figures import draw_on
+from evalbook.inference.kendall import kendall_matrix
 from evalbook.ranking import plots
 from evalbook.ranking.boards import Finding, as_board, complete_part, ranks
 
@@ -44,15 +45,8 @@ def agreement(board: pd.DataFrame) -> float:
     """Kendall's tau-b between two tasks, on the models that have both, averaged over all pairs of tasks."""
     values = as_board(board, tasks=2).to_numpy()
     places = np.where(np.isnan(values), np.nan, ranks(np.nan_to_num(values, nan=np.nanmin(values) - 1).T).T)
-    places = places.astype(np.float32)
-    same, ordered = np.zeros((2, values.shape[1], values.shape[1]))
-    for i in range(len(places) - 1):
-        signs = np.sign(places[i] - places[i + 1 :])
-        known, signs = ~np.isnan(signs), np.nan_to_num(signs)
-        same += signs.T @ signs
-        ordered += np.abs(signs).T @ known.astype(np.float32)
-    usable = (ordered * ordered.T > 0) & ~np.eye(len(same), dtype=bool)
-    return float((same[usable] / np.sqrt((ordered * ordered.T)[usable])).mean()) if usable.any() else np.nan
+    taus = kendall_matrix(places)[np.triu_indices(values.shape[1], 1)]
+    return float(np.nanmean(taus)) if np.isfinite(taus).any() else np.nan
 
 
 def normal_range(count: int, level: float) -> float:

@@ -12,11 +12,12 @@ from evalbook import text
 from evalbook.errors import InputError
 from evalbook.figures import draw_on
 from evalbook.inference.intervals import quantile
+from evalbook.inference.kendall import kendall
 from evalbook.inference.skipping import levelled
 from evalbook.inference.units import ceiling_of
 from evalbook.metrics import UNNAMED, find
 from evalbook.ranking import plots
-from evalbook.ranking.boards import Finding, as_board, kendall, ranks, task_weights
+from evalbook.ranking.boards import Finding, as_board, ranks, task_weights
 from evalbook.ranking.concordance import agreement
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from evalbook import scores
 from evalbook.errors import InputError, unknown
 from evalbook.inference import Panel, Task, build_panel
 from evalbook.inference.gaps import with_intervals
+from evalbook.inference.kendall import kendall
 from evalbook.inference.pairs import pairs
 from evalbook.inference.ranks import own_scores
 from evalbook.robustness.chance import TOPS
@@ -230,10 +231,8 @@ class Stress:
         for trial in self.tested:
             both = pd.concat([_order(trial.reference), _order(trial.panel)], axis=1).dropna()
             old, new = both.rank(ascending=False).to_numpy(np.float32).T
-            before, after = np.sign(old[:, None] - old), np.sign(new[:, None] - new)
-            untied = np.sqrt(float(np.count_nonzero(before)) * np.count_nonzero(after))
             if len(both) > 1:
-                tau = float((before * after).sum()) / untied if untied else np.nan
+                tau = kendall(old, new)
                 found[trial.name] = (tuple(both.index[new == new.min()]), tau, float(np.abs(new - old).max()))
         return pd.DataFrame(found.values(), pd.Index(found, name="condition"), ["leader", "tau", "move"])
 

@@ -13,7 +13,8 @@ from evalbook.analyses.of_ranking.grading import AT_RANDOM, Grading
 from evalbook.checks import Condition
 from evalbook.errors import InputError
 from evalbook.figures import Plot, intervals, rows_height
-from evalbook.ranking.boards import kendall, ranks
+from evalbook.inference.kendall import kendall
+from evalbook.ranking.boards import ranks
 from evalbook.sections import Section, Table, missing
 
 if TYPE_CHECKING:
