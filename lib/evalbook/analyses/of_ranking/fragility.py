@@ -40,7 +40,9 @@ class Fragility(Part):
         if claim is None or board.shape[1] < 2 or claim.model not in board.index:
             return missing("Add a second task, and a second model, to see how far the task weights can move.")
         # What the headline averages: the gaps or, where units differ, wins and losses.
-        leads = board.loc[claim.model] - board
+        tasks = (self.wide.board * self.wide.signs).loc[board.index]
+        by_task = over_tasks((tasks.loc[claim.model] - tasks).to_numpy(), self.wide.mixed)
+        leads = pd.DataFrame(self.wide.wholes.means(by_task), board.index, board.columns)
         rivals = [
             name for name in claim.over if name in board.index and 2 * leads.loc[name].count() >= board.shape[1]
         ]
@@ -48,8 +50,7 @@ class Fragility(Part):
             return missing(
                 f"No rival shares half of the tasks with {claim.model}; fill in more scores to vary the weights."
             )
-        leads = pd.DataFrame(-over_tasks(leads.to_numpy(), self.wide.mixed), board.index, board.columns)
-        found = ranking.reweighting(leads, claim.model, rivals, self.wide.wholes.by_name)
+        found = ranking.reweighting(-leads, claim.model, rivals, self.wide.wholes.by_name)
         notes = [self.beyond_claim]
         if found.weights is not None and found.before is not None and found.moved > 0:
             weights, onto = found.weights, found.table["onto"].iloc[0]
