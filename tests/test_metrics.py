@@ -31,6 +31,10 @@ HEADS = {
     "length": "avg_length|Reason Lens|completion_tokens",
     "score": "Score|judge_score|memory score",
 }
+UNKNOWN = (
+    "zorp|error detection|accuracy_drop|top1_diff|wer_reduction|loss_weight|ADE20K|sentiment|applied|CLEVR Distance"
+    "|Answer Rate|time series|Memory KV|acc_stderr,none|ViT-S|PER|standard_error"
+)
 
 
 @pytest.mark.parametrize(("name", "spellings"), HEADS.items())
@@ -39,27 +43,7 @@ def test_a_name_is_matched_by_its_head(name, spellings):
     assert found == dict.fromkeys(found, name)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "zorp",
-        "error detection",
-        "accuracy_drop",
-        "top1_diff",
-        "wer_reduction",
-        "loss_weight",
-        "ADE20K",
-        "sentiment",
-        "applied",
-        "CLEVR Distance",
-        "Answer Rate",
-        "time series",
-        "Memory KV",
-        "acc_stderr,none",
-        "ViT-S",
-        "PER",
-    ],
-)
+@pytest.mark.parametrize("name", UNKNOWN.split("|"))
 def test_a_word_inside_a_name_decides_nothing(name):
     assert metrics.find(name) is None
 

@@ -9,14 +9,14 @@ from evalbook import metrics
 from evalbook.errors import InputError, unknown
 
 DEFAULTS = {"task": "all", "metric": metrics.UNNAMED, "variant": "clean"}
-LABELS = ("model", "task", "metric", "item", "repeat", "seed", "cluster", "variant", "task_group")
+LABELS = ("model", "task", "metric", "item", "repeat", "seed", "fold", "cluster", "variant", "task_group")
 BUDGETS = ("train_size", "params", "tokens", "flops")
 RESOURCES = (*BUDGETS, "seconds", "cost")
 OVER_SEEDS = ("seed_sd", "seed_count")  # of a score that is a mean over seeds whose own scores are not known
 IN_UNITS = ("score", "stderr", "seed_sd")
-NUMBERS = ("score", "n", "stderr", *OVER_SEEDS, "severity", "changed", "weight", *RESOURCES)
-KEY = ("model", "task", "metric", "item", "repeat", "seed", "variant", "severity")
-RUN = ("model", "task", "metric", "repeat", "seed", "variant", "severity", *BUDGETS, "date")
+NUMBERS = ("score", "n", "stderr", *OVER_SEEDS, "severity", "changed", "weight", "probability", *RESOURCES)
+KEY = ("model", "task", "metric", "item", "repeat", "seed", "fold", "variant", "severity")
+RUN = ("model", "task", "metric", "repeat", "seed", "fold", "variant", "severity", *BUDGETS, "date")
 FLAGS = ("truncated", "unparsed")
 DESCRIPTIONS = ("version", "family")  # of the model
 RESERVED = (*LABELS, *NUMBERS, *FLAGS, *DESCRIPTIONS, "date", "target", "prediction", "lower_is_better", "main")
@@ -246,6 +246,7 @@ def _fitness(task: str, metric: str, flagged: bool, others: Sequence[str]) -> tu
         _SPLITS.index(split) if split in _SPLITS else len(_SPLITS),
         _PREFERRED.index(metric.lower()) if metric.lower() in _PREFERRED else len(_PREFERRED),
         known.place if known else len(metrics.catalogue()),
+        not metrics.is_bare(metric),
     )
     return unfit, unusual
 
@@ -270,8 +271,15 @@ def main_metric(scores: pd.DataFrame, prefer: Sequence[str] = ()) -> pd.DataFram
     chosen: dict[str, tuple] = {}
     held_out = [name for name in names if metrics.split_of(name)]
     for (task, metric), models, main, flagged in options.itertuples():
-        unfit, unusual = _fitness(task, metric, flagged or main, held_out)
-        order = (asked.get(metric, len(prefer)), unfit, -models, not main, unusual, metric)
+        unfit, unusual = _fitness(task, metric, flagged, held_out)
+        order = (
+            asked.get(metric, len(prefer)),
+            (False,) * len(unfit) if main else unfit,
+            -models,
+            not main,
+            unusual,
+            metric,
+        )
         chosen[task] = min(order, chosen.get(task, order))
     wanted = names.get_indexer([chosen.get(task, [None])[-1] for task in scores["task"].cat.categories])
     return scores[scores["metric"].array.codes == wanted[scores["task"].array.codes]]
@@ -294,7 +302,14 @@ def final(scores: pd.DataFrame) -> pd.DataFrame:
     for name in (*BUDGETS, "date", "seconds", "cost"):
         # Seeds of one run differ in date and cost; those columns count only where a key is repeated.
         if varies_by_run(scores, name) and (name in BUDGETS or distinct(scores, KEY) < len(scores)):
-            by = ["model", "task", "metric", "variant", "severity", *([] if name in BUDGETS else ["seed"])]
+            by = [
+                "model",
+                "task",
+                "metric",
+                "variant",
+                "severity",
+                *([] if name in BUDGETS else ["seed", "fold"]),
+            ]
             last = scores[name].where(scores["score"].notna()).groupby(codes(scores, by)[0]).transform("max")
             # A row with no budget is the finished model; a row with no date is not known to be later.
             undated = scores[name].isna() & (last.isna() | (name in BUDGETS))

@@ -95,7 +95,7 @@ def test_each_sheet_is_read(tmp_path, reading):
         ("a.csv.gz", gzip.compress(b"model,score\na,1\n" * 99)[:-12], "cut off"),
         ("a.json", b'{"results": {"x": ', "not valid JSON"),
         ("a.json", b"[" * 100_000, "nested more than"),
-        ("a.json", b'{"a": 1}', "no column of models"),
+        ("a.json", b'{"a": 1}', "no column of scores"),
         ("a.parquet", b"PAR1" + b"\0" * 20, "damaged"),
         ("a.parquet", b"version https://git-lfs.github.com/spec/v1\n", "LFS"),
         ("a.xlsx", b"PK\3\4" + b"\0" * 20, "damaged"),

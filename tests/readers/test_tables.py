@@ -104,8 +104,6 @@ def test_spellings_of_a_date(reading, cell):
             "model,task,score\na,x,1\nb,x,1\na,x,2",
             "rows 2 and 4 give two different scores for model 'a', task 'x'",
         ),
-        ("model,item,score,temp\na,1,1,0\na,1,0,1", "differ in 'temp'.*repeat: temp"),
-        ("model,key,correct\na,u,1\na,v,0\nb,u,0\nb,v,1", "differ in 'key'.*item: key"),
         ("model,x,y\na,85.3,70\nb,0.791,0.655", r"b scores 0.791.*read\.fractions"),
         ("model,score,n\na,0.5,-3", "column 'n'.*negative"),
         ("model,score\na,\nb,n/a", "no row has a score|no column of scores"),
@@ -225,8 +223,8 @@ def test_a_heading_yields_to_its_cells(reading):
     assert len(board(reading("model,text,count\na,0.5,0.6").scores)["a"]) == 2
     assert list(board(reading("model,task,score\na,x,2\nmean,x,1").scores)) == ["a", "mean"]
     assert reading("model,item,text,score\na,1,I say yes,1\nb,1,I say no,0").scores["item"].nunique() == 1
-    with pytest.raises(InputError, match="differ in 'prompt'"):
-        reading("model,prompt,task,score\na,cot,x,0.5\na,direct,x,0.6")
+    prompted = reading("model,prompt,task,score\na,cot,x,0.5\na,direct,x,0.6").scores
+    assert list(board(prompted)) == ["a (prompt cot)", "a (prompt direct)"]
     with pytest.raises(InputError, match="not one number"):
         reading("model,score\na,1" + " " * 50_000 + "x!\nb,2")
 
@@ -238,7 +236,7 @@ def test_directions(reading):
     assert order("model,latency\nmid,1.4\nfast,1.0\nslow,1.8") == ["fast", "mid", "slow"]
     assert order("model,cost\ndear,9\ncheap,1") == ["cheap", "dear"]
     assert order("model,ECE\nbad,-0.4\ngood,-0.1") == ["good", "bad"]
-    assert order("model,error detection\nbad,0.1\ngood,0.4") == ["good", "bad"]
+    assert order("model,error detection F1\nbad,0.1\ngood,0.4") == ["good", "bad"]
     assert order("model,train_accuracy,test_accuracy,loss\nbad,1,0.5,0.1\ngood,0.9,0.8,0.5") == ["good", "bad"]
 
 

@@ -192,6 +192,9 @@ def _columns(rows: pd.DataFrame) -> tuple[np.ndarray, pd.Index, pd.Index | None,
 def build_task(name: str, rows: pd.DataFrame, place: np.ndarray, size: int, like: Task | None) -> Task:
     """Arrange one task's scored rows; `place` maps the model codes to rows of the panel."""
     metric = str(rows["metric"].iloc[0])
+    if "fold" in rows and rows["fold"].notna().any():  # the model of each fold is a trained copy
+        seed = rows["seed"].astype("str").fillna("") if "seed" in rows else ""
+        rows = rows.assign(seed=(seed + "/" + rows["fold"].astype("str").fillna("")).astype("category"))
     if (rows["metric"] != metric).any():
         raise InputError(f"task '{name}' has several metrics in one comparison; choose one.")
     if like is not None:  # a few low percentages must not be taken for fractions

@@ -14,16 +14,28 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
-from evalbook.metrics.names import ABOUT_A_METRIC, QUALIFIERS, brackets, split_of, words
+from evalbook.metrics.names import ABOUT_A_METRIC, NO_METRIC_BEFORE, QUALIFIERS, brackets, split_of, words
 
-__all__ = ["UNNAMED", "Metric", "catalogue", "find", "of", "said_lower", "split_of", "usual", "words"]
+__all__ = [
+    "UNNAMED",
+    "Metric",
+    "catalogue",
+    "find",
+    "is_bare",
+    "mentioned",
+    "of",
+    "said_lower",
+    "split_of",
+    "usual",
+    "words",
+]
 
 UNNAMED = "score"
 LONGEST = 5  # words in a spelling
 _LEAD_ON = {"on", "per", "for", "in", "at", "with", "without", "vs", "over", "of", "by", "after", "before"}
 _COST_UNITS = {
-    "time": r"(?<![^\s(\[_])(s|ms|[µμu]s|ns|sec|min|hrs?)(/\w+)?[)\]]?$",
     "speed": r"/\s?(s|sec|second)[)\]]?$",
+    "time": r"(?<![^\s(\[_])(s|ms|[µμu]s|ns|sec|hrs?)(/\w+)?[)\]]?$|[(\[](min|h)[)\]]$",
     "memory": r"(?i)(?<![a-z])[kmg]i?b[)\]]$|[(\[_ ][MG]i?B$",
     "money": r"([(\[]\s*|^)([€£]|\$(?!.*\$))",  # between two dollar signs stands a formula
 }
@@ -121,6 +133,8 @@ def _head(parts: tuple[str, ...]) -> Metric | None:
         last = all(map(_qualifies, rest))
         if not led_on and ABOUT_A_METRIC.intersection(rest):
             return None
+        if parts[start - 1 : start] in (("standard",), ("std",)) and metric.name == "error":
+            return None
         if mark == "=" and not (last and all(map(_qualifies, parts[:start]))):
             continue
         if metric.name == UNNAMED and (last or led_on):
@@ -132,7 +146,7 @@ def _head(parts: tuple[str, ...]) -> Metric | None:
                 return earlier
             if generic and metric.kind == "cost":
                 return generic
-            if parts[start - 1 : start] in (("neg",), ("negative",), ("negated",)) and metric.lower:
+            if metric.lower and {"neg", "negated"}.intersection(parts[:start]):
                 return replace(metric, lower=False, low=-metric.high, high=-metric.low, unit=_negated(metric))
             return metric
     return generic
@@ -147,8 +161,10 @@ def _named(name: str) -> Metric | None:
     if "".join(words(outside)) in _benchmarks():  # ADE20K is no displacement error
         outside = ""
     heads = [_head(words(part)) for part in (*outside.split(","), *inside)]
-    heads += [catalogue()[cost] for cost, unit in _COST_UNITS.items() if re.search(unit, name.strip(" ↑↓"))]
     named = [head for head in heads if head]
+    units = [catalogue()[cost] for cost, unit in _COST_UNITS.items() if re.search(unit, name.strip(" ↑↓"))]
+    if units and all(head.kind == "cost" for head in named):
+        return units[0]  # 'tokens/s' is a speed
     return next((head for head in named if head.name != UNNAMED), named[0] if named else None)
 
 
@@ -167,6 +183,39 @@ def find(name: str) -> Metric | None:
     """
     metric, lower = _named(name[:200]), said_lower(name[:200])
     return metric if lower is None else replace(metric or catalogue()[UNNAMED], lower=lower)
+
+
+@lru_cache(maxsize=1 << 16)
+def is_bare(name: str) -> bool:
+    """Whether a name gives a metric and nothing else: 'Test top-1 (%)' does, and 'Memory Acc' does not."""
+    if not (head := _named(name[:200])):
+        return False
+    parts = words(name[:200])
+    end = len(parts)
+    while end:
+        found = _ending(parts, end)
+        if found and (found[0].kind == "cost") == (head.kind == "cost"):
+            end = found[2]
+        elif _qualifies(parts[end - 1]):
+            end -= 1
+        else:
+            return False
+    return True
+
+
+def mentioned(prose: str) -> list[Metric]:
+    """The metrics that a caption speaks of, in order. Costs are not among them."""
+    parts, found = words(prose[:1000]), list[Metric]()
+    end = len(parts)
+    while end:
+        metric, mark, start = _ending(parts, end) or (None, "=", end - 1)
+        named = _head(parts[max(start - 1, 0) : end]) and not NO_METRIC_BEFORE.intersection(
+            parts[end : end + 1]
+        )
+        if metric and named and mark != "=" and metric.kind != "cost":
+            found.insert(0, metric)
+        end = start
+    return found
 
 
 @lru_cache(maxsize=1 << 16)

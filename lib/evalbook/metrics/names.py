@@ -23,6 +23,15 @@ _ABOUT = (
     " limit budget"
 )
 ABOUT_A_METRIC = frozenset(_ABOUT.split())
+NO_METRIC_BEFORE = ABOUT_A_METRIC | {
+    "bar",
+    "bars",
+    "detection",
+    "correction",
+    "analysis",
+    "function",
+    "functions",
+}
 
 
 @lru_cache(maxsize=1 << 16)

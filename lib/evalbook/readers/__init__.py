@@ -1,28 +1,40 @@
-"""Read results files as a scores table. `docs/formats.md` describes the formats and the rules."""
+"""Read results as a scores table. `docs/formats.md` describes the formats and the rules."""
 
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 from pydantic import ValidationError
 
+from evalbook import scores
 from evalbook.errors import InputError
-from evalbook.readers.options import ReadOptions
+from evalbook.readers.options import Settings
 from evalbook.readers.reading import Reading, read, read_items
 from evalbook.readers.writing import scores_csv
 from evalbook.tabular import read_table
 
-__all__ = ["Reading", "read", "read_items", "read_scores", "read_table", "scores_csv"]
+__all__ = ["Reading", "Settings", "read", "read_items", "read_scores", "read_table", "scores_csv"]
+
+Results: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 
-def read_scores(path: str | PathLike[str] | Sequence[str | PathLike[str]], **settings: Any) -> pd.DataFrame:
-    """The scores table of results files or folders. `settings` are those of a study file's `read` block."""
+def read_scores(path: Results | Sequence[Results], **settings: Any) -> pd.DataFrame:
+    """The scores table of results: files, folders or DataFrames.
+
+    `settings` are those of a study file's `read` block, and its `metric`, `lower_is_better` and `higher_is_better`.
+    What is unclear and would change the order of the models raises an `InputError`, whose `choices` are settings.
+    """
     try:
-        options = ReadOptions(**settings)
+        options = Settings(**settings)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, ("read", *first["loc"])))
         raise InputError(f"{place}: {first['msg'].removeprefix('Value error, ')}") from None
-    return read(list(map(Path, [path] if isinstance(path, str | PathLike) else path)), options).scores
+    given = [path] if isinstance(path, str | PathLike | pd.DataFrame) else path
+    table = read([each if isinstance(each, pd.DataFrame) else Path(each) for each in given], options).scores
+    # A study may name what only its own models give, so reading passes over unknown names. Here they are slips.
+    scores.main_metric(table.head(0), options.metric)
+    scores.with_directions(table.head(0), options.lower_is_better, options.higher_is_better)
+    return table

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalbook import text
 from evalbook.errors import InputError
 from evalbook.readers.options import ReadOptions
 from evalbook.tabular.grids import as_text
@@ -17,10 +18,13 @@ from evalbook.tabular.grids import as_text
 _NO_SCORE = (
     r"|-|--|---|–|—|−|/|\|?|.|…|...|*|x|×|n/a|n.a.|n.a|na|nan|-nan|nat|<na>|null|\n|none|nil|missing|unknown|unk"
     "|tbd|tba|oom|dnf|error|timeout|pending|not reported|not available|nr|n/r|n.d.|#n/a|#div/0!|#value!|#ref!"
-    "|#num!|#name?|#null!"
+    "|#num!|#name?|#null!|oot|ood|t/o|n.r.|n/c|not run|not tested|not supported|unsupported|coming soon|todo|wip|running"
 )
-_RIGHT = "true yes y t correct c pass passed success right wahr vrai verdadero ✓ ✔ ✅"
-_WRONG = "false no n f incorrect i fail failed failure wrong falsch faux falso ✗ ✘ ❌"
+_PASSED = "correct pass passed success right solved resolved"
+_FAILED = "incorrect fail failed failure wrong unsolved unresolved"
+_RIGHT = f"{_PASSED} true yes y t c wahr vrai verdadero ✓ ✔ ✅"
+_WRONG = f"{_FAILED} false no n f i falsch faux falso ✗ ✘ ❌"
+_VERDICTS = frozenset(f"{_PASSED} {_FAILED}".split())
 MISSING = frozenset(_NO_SCORE.split("|"))
 FLAGS = dict.fromkeys(_RIGHT.split(), 1.0) | dict.fromkeys(_WRONG.split(), 0.0)
 SIZE_UNITS = {"k": 1e3, "m": 1e6, "mn": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "g": 1e9, "billion": 1e9}
@@ -32,7 +36,7 @@ GUARDED = r"'*[=+\-@]"  # text that `scores_csv` and spreadsheets protect with a
 _DIGITS = r"(?:\d{1,3}(?:[ '’_]\d{3})+(?:[.,]\d+)?|\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?"
 _MARKS = r"[\s*†‡§¶↑↓▲▼]*"
 _CELL = re.compile(
-    rf"[~≈']?\s*(?P<sign>[-+]?)\s*(?P<money>[$€£]?)\s*(?P<value>{_DIGITS})\s*(?P<unit>%|[$€£]|[a-z]+)?{_MARKS}"
+    rf"[~≈'<>≤≥]?\s*(?P<sign>[-+]?)\s*(?P<money>[$€£]?)\s*(?P<value>{_DIGITS})\s*(?P<unit>%|[$€£]|[a-z]+)?{_MARKS}"
     rf"(?:\(?\s*(?:±|\+/?-)\s*(?P<spread>{_DIGITS})\s*(?:%|[a-z]+)?\s*\)?|\(\s*(?P<aside>{_DIGITS})\s*%?\s*\)"
     rf"|[(\[][^()\[\]]*[)\]]|[↑↓▲▼]\s*[-+]?{_DIGITS}%?)?{_MARKS}"
 )
@@ -108,13 +112,23 @@ class Numbers(NamedTuple):
     percent: np.ndarray | None = None  # written with %
     out_of: np.ndarray | None = None  # the 307 of 14/307
     flags: bool = False  # some cells were words like 'true'
+    verdicts: bool = False  # some were words like 'passed', of which more is better
+    timed: bool = False  # some had a unit of time
 
 
 def strict(column: pd.Series, found: Numbers, signed: bool = True) -> np.ndarray:
     """The numbers of a column that may hold nothing else."""
     if found.bad.any():
-        fix = "If it means 'no score', add it to `read.missing`; `read.ignore` leaves a column out."
-        raise refuse(column, found.bad, f"is not one number. {fix}")
+        odd = list(labels(column[found.bad]).cat.categories)
+        answers = [(f"Leave the column '{column.name}' out", {"ignore": [str(column.name)]})]
+        # Only words can mean that there is no score; a number that was not understood is still one.
+        if len(odd) <= 20 and not any(re.match(r"\W*\d", cell) for cell in odd):
+            answers.insert(
+                0, (f"{text.listing(map(repr, odd))} means that there is no score", {"missing": odd})
+            )
+        raise InputError(
+            refuse(column, found.bad, "is not one number, nor in `read.missing`.").question, answers
+        )
     if (infinite := np.isinf(found.value)).any():
         raise refuse(column, infinite, "is infinite. Empty the cell if there is no score.")
     if not signed and (found.value < 0).any():
@@ -157,7 +171,14 @@ class Cells:
         if (value := self._plain(column.cat.categories)) is not None:
             return Numbers(spread_over(column, value), fine)
         cells = [_normal(cell) for cell in column.cat.categories]
+        cells = [re.sub(r"^(passed|failed): .*|^(passed|failed):$", r"\1\2", cell) for cell in cells]
         missing = MISSING | {_normal(word) for word in self.options.missing}
+        missing |= {cell for cell in cells if cell not in FLAGS and re.fullmatch(r"[^\w∞]*|n/?a\W+", cell)}
+        if verdicts := not _VERDICTS.isdisjoint(cells) and not any(map(_CELL.fullmatch, cells)):
+            # Code that runs out of time has failed its tests.
+            cells = ["failed" if cell in ("timeout", "timed out") else cell for cell in cells]
+        elif any(_CELL.fullmatch(cell) and cell not in ("0", "1") for cell in cells[:5000]):
+            missing |= {"✗", "✘", "❌", "fail", "failed"}  # among graded scores, these say that there is none
         mark = self.mark if self.options.decimal else decimal_mark(cells[:5000]) or self.mark
         found = [None if cell in missing else _CELL.fullmatch(cell) for cell in cells]
         if units is None:  # scores in one unit of time stay as printed
@@ -190,37 +211,27 @@ class Cells:
             bad |= np.isfinite(out_of)
         value[bad] = np.nan
         if unclear.any() and 2 * bad.sum() <= len(cells):
-            problem = (
-                "could have a decimal comma or a thousands separator. Set `read.decimal` to comma or point."
+            problem = refuse(
+                column,
+                spread_over(column, unclear, False),
+                "has a comma that `read.decimal` must settle. What does it mark?",
             )
-            raise refuse(column, spread_over(column, unclear, False), problem)
+            answers = [("Thousands", {"decimal": "point"}), ("Decimals", {"decimal": "comma"})]
+            raise InputError(problem.question, answers)
         return Numbers(
             spread_over(column, value),
             spread_over(column, bad, False),
             spread_over(column, spread) if np.isfinite(spread).any() else None,
             spread_over(column, percent, False) if percent.any() else None,
             spread_over(column, out_of) if np.isfinite(out_of).any() else None,
-            any(cell in FLAGS for cell in cells),
+            any(cell in FLAGS and cell not in missing for cell in cells),
+            verdicts,
+            any(match["unit"] in TIME_UNITS for match in found if match),
         )
 
     def scores(self, column: pd.Series, whole: bool = False) -> np.ndarray:
         """A column that may hold nothing but numbers."""
         return strict(column, self.numbers(column, whole=whole))
-
-    def mostly_numbers(self, column: pd.Series, whole: bool = False) -> bool:
-        """Whether numbers, or pairs like 85.3/71.2, are at least half of what a column holds."""
-        # The first rows spare reading a long column of text as numbers.
-        for part in (column.head(200), column):
-            found = self.numbers(part, whole=whole)
-            pairs = (
-                labels(part[found.bad]).astype("str").str.fullmatch(r"\d+[.,]\d+%? ?/ ?\d+[.,]\d+%?").sum()
-                if found.bad.any()
-                else 0
-            )
-            numbers, bad = np.count_nonzero(~np.isnan(found.value)) + pairs, found.bad.sum() - pairs
-            if numbers + bad > 150 or len(part) == len(column):
-                break
-        return bool(numbers and numbers >= bad)
 
     def dates(self, column: pd.Series, required: bool = True) -> np.ndarray | None:
         """Dates in UTC. A column is read day first or month first throughout, as its own cells show.
@@ -236,8 +247,15 @@ class Cells:
         if not self.options.dates:
             day_first = bool((first > 12).any() or (not (second > 12).any() and (parts[1] == ".").any()))
             if not day_first and not (second > 12).any() and (open_ := (first - second).abs() > 0).any():
-                problem = "could be day first or month first. Set `read.dates` to day_first or month_first."
-                raise refuse(column, spread_over(column, open_, False), problem)
+                if not required:
+                    return None
+                unclear = refuse(
+                    column,
+                    spread_over(column, open_, False),
+                    "is a date that `read.dates` must settle. Which comes first?",
+                )
+                answers = [(f"The {part}", {"dates": f"{part}_first"}) for part in ("day", "month")]
+                raise InputError(unclear.question, answers)
         found = pd.to_datetime(cells.where(first.isna()), format="ISO8601", utc=True, errors="coerce")
         found = found.dt.as_unit("us")
         number = pd.to_numeric(cells, errors="coerce")
@@ -256,8 +274,6 @@ class Cells:
         if (bad := found.isna() & cells.notna()).any():
             if not required:
                 return None
-            problem = (
-                "is not a date like the others. Write it as 2024-12-31, or add the column to `read.ignore`."
-            )
-            raise refuse(column, spread_over(column, bad, False), problem)
+            problem = refuse(column, spread_over(column, bad, False), "is not a date like the others.")
+            raise InputError(problem.question, [("Leave the dates out", {"ignore": [str(column.name)]})])
         return spread_over(column, found.dt.tz_localize(None), np.datetime64("NaT", "us"))

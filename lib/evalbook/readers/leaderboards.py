@@ -6,8 +6,8 @@ import pandas as pd
 
 from evalbook.readers.cells import Cells, labels
 from evalbook.readers.columns import plain
-from evalbook.readers.keys import tell_apart
 from evalbook.readers.source import LEFT_OUT, READ_AS, Source
+from evalbook.readers.tables.keys import numbered, qualified
 
 _ABOUT = {
     "model": ("fullname", "model_name", "model"),
@@ -40,7 +40,10 @@ def adapt(grid: pd.DataFrame, source: Source) -> pd.DataFrame | None:
         rows["date"] = cells.dates(grid[about["date"]], required=False)
     others = rows.filter(["precision"])
     rows["model"] = labels(rows["model"].astype("str").str.replace("<a [^>]*>(.*?)</a>.*", r"\1", regex=True))
-    rows = rows.drop(columns=list(others)).assign(model=tell_apart(rows, others, ["model"]))
+    names = qualified(rows["model"], [others[name] for name in others])
+    rows = rows.drop(columns=list(others)).assign(
+        model=numbered(names, names.groupby(names).cumcount().to_numpy())
+    )
     source.note(
         LEFT_OUT, "The average, which is the mean of the normalised tasks, and the models' other metadata."
     )

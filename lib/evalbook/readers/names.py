@@ -59,6 +59,14 @@ def _sums_up(summary: pd.DataFrame, tables: list[pd.DataFrame]) -> bool:
     return bool(agrees.groupby(summary["model"]).any().all())
 
 
+def as_known_tasks(tables: dict[str, pd.DataFrame], tasks: set[str]) -> None:
+    """A lone heading that is no known metric is a task, if other files have a task of that name."""
+    tasks = tasks | {task for rows in tables.values() if "task" in rows for task in rows["task"].cat.categories}
+    for name, rows in tables.items():
+        if "task" not in rows and "metric" in rows and set(rows["metric"].cat.categories) <= tasks:
+            tables[name] = rows.rename(columns={"metric": "task"})
+
+
 def from_files(tables: dict[str, pd.DataFrame], options: ReadOptions, notes: list[Note]) -> None:
     """Give tables, held by their files' names without suffix, the `model` and `task` that they lack."""
     _drop_copies(tables, notes)

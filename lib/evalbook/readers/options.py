@@ -5,14 +5,14 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from evalbook.errors import unknown
+from evalbook.errors import Choice, unknown
 from evalbook.tabular.file import FileOptions
 
 SIZES = ("train_size", "params", "tokens", "flops", "seconds", "cost")
 ROLES = (
-    *("model", "task", "metric", "item", "score", "n", "stderr", "repeat", "seed", "cluster"),
+    *("model", "task", "metric", "item", "score", "n", "stderr", "repeat", "seed", "fold", "cluster"),
     *("variant", "severity", *SIZES, "step", "date", "target", "prediction", "weight", "text"),
-    *("changed", "version", "family", "seed_sd", "seed_count"),
+    *("changed", "version", "family", "seed_sd", "seed_count", "task_group", "probability"),
     *("truncated", "unparsed", "lower_is_better", "main", "model_a", "model_b", "winner", "judge"),
 )
 FIELDS = ("model", "task", "seed", "variant", "severity", *SIZES, "step", "date", "family")
@@ -42,6 +42,12 @@ class ReadOptions(FileOptions):
     """How many runs a standard deviation was taken over."""
     fractions: Literal["to_percent", "as_written"] | None = None
     """What to do with scores from 0 to 1 that stand beside percentages."""
+    markers: Literal["missing", "scores"] | None = None
+    """What a number such as −1 is, where no other score is below 0."""
+    repeated_rows: Literal["runs", "last", "models"] | None = None
+    """What rows are that no column tells apart: runs, corrections of which the last counts, or separate models."""
+    slashed: Literal["first", "last"] | None = None
+    """Which number of a cell like 85.3/71.2 is the score, where the heading does not name both."""
     pair_by: Literal["content", "id"] = "content"
     """How to pair items whose ids are positions, where the same id holds different questions."""
     names: list[str] = Field(default_factory=list)
@@ -73,3 +79,29 @@ class ReadOptions(FileOptions):
         if self.plus_minus == "sd" and self.runs is None:
             raise ValueError("`plus_minus: sd` needs `runs`, the number of runs behind each deviation")
         return self
+
+
+class Settings(ReadOptions):
+    """All that decides how results are understood: the `read` block, and the study's word on their metrics."""
+
+    metric: list[str] = Field(default_factory=list)
+    lower_is_better: list[str] = Field(default_factory=list)
+    higher_is_better: list[str] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, options: ReadOptions, **more: Any) -> "Settings":
+        return cls.model_construct(**dict(options) | more)
+
+    def answered(self, choice: Choice) -> "Settings":
+        return self.model_copy(update=self.extended(choice))
+
+    def extended(self, choice: Choice) -> Choice:
+        """An answer with what these settings already hold under its keys, so that it can replace them."""
+        whole = {}
+        for key, value in choice.items():
+            held = getattr(self, key)
+            adds = isinstance(value, list) and key != "tasks"
+            whole[key] = (
+                held | value if isinstance(value, dict) else [*dict.fromkeys(held + value)] if adds else value
+            )
+        return whole

@@ -1,7 +1,7 @@
 """Recognise each file, read it, and join what they hold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -10,27 +10,28 @@ from evalbook import scores, text
 from evalbook.errors import InputError, unknown
 from evalbook.readers import (
     columns,
+    documents,
     every_eval_ever,
     helm,
     inspect_ai,
-    leaderboards,
     lighteval,
     lm_eval,
     mteb,
     names,
+    questions,
     runs,
     swebench,
-    trackers,
     units,
 )
 from evalbook.readers.exports import expand, with_clean
 from evalbook.readers.folders import Found, find
-from evalbook.readers.options import ReadOptions
+from evalbook.readers.options import ReadOptions, Settings
 from evalbook.readers.pairing import pair
 from evalbook.readers.runs import Run
 from evalbook.readers.source import LEFT_OUT, WARNING, Note, NotScores, Source, naming
-from evalbook.readers.tables import read_grid
-from evalbook.readers.votes import join_votes, read_votes, win_shares
+from evalbook.readers.tables import roles
+from evalbook.readers.tables.table import SECTION
+from evalbook.readers.votes import join_votes, win_shares
 from evalbook.tabular import grids
 from evalbook.tabular.file import FileError, shown
 
@@ -57,13 +58,15 @@ class Reading:
     """How each model ran each task, as far as the files show: model, task, setting, value."""
     left_out: tuple[str, ...] = ()
     """The headings of the columns that are not used."""
+    doubts: tuple[InputError, ...] = ()
+    """What else it could have meant. Whichever is true, the models rank the same."""
 
 
 @dataclass(eq=False)
 class _Pile:
     """What the files have given so far."""
 
-    options: ReadOptions
+    options: Settings
     texts: bool
     notes: list[Note] = field(default_factory=list)
     used: dict[Path, None] = field(default_factory=dict)
@@ -73,9 +76,20 @@ class _Pile:
     votes: dict[str, pd.DataFrame] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)  # the file of each table
     headings: set[str] = field(default_factory=set)
+    left_out: list[str] = field(default_factory=list)
+    doubts: list[InputError] = field(default_factory=list)
+
+    def source(self, path: Path, name: str) -> Source:
+        return Source(path, name, self.options, self.notes, self.used, self.texts, self.left_out, self.doubts)
+
+    def add_frame(self, frame: pd.DataFrame, name: str) -> None:
+        source = self.source(Path(name), name)
+        source.packed = None  # there is no file to look into
+        with naming(source):
+            self.formats[name] = self._tables(source, {"": grids.from_frame(frame)})
 
     def add(self, found: Found, alone: bool) -> None:
-        source = Source(found.path, found.name, self.options, self.notes, self.used, self.texts)
+        source = self.source(found.path, found.name)
         before, suffix = len(self.notes), found.path.suffix.lower()
         try:
             with naming(source):
@@ -110,74 +124,33 @@ class _Pile:
                 self.runs.setdefault(harness.NAME, []).extend(found)
                 return str(harness.NAME)
         tables = grids.read_grids(source)
-        is_paper = any(grid.attrs.get("document") for grid in tables.values())
-        if not named and source.opening[:1] in "{[" and not source.is_json_lines and not is_paper:
-            # Any JSON can be bent into a table; a configuration file must not pass for results.
-            roles = columns.roles(list(next(iter(tables.values()))), self.options)
-            if not (
-                "item" in roles
-                or ("model" in roles and "name" not in columns.plain(roles["model"][0]).split("_")[:1])
-            ):
-                raise NotScores("JSON without a field for the model or the item.")
-        return self._tables(source, tables, is_paper)
+        if not named and tables and (source.opening[:1] in "{[" or source.suffix in (".yaml", ".yml")):
+            # Any JSON or YAML can be bent into a table; a configuration file must not pass for results.
+            first = next(iter(tables.values()))
+            stated = {role for role, names in self.options.columns.items() if columns.matching(names, first)}
+            found = roles.roles_of_headings(list(first)) | stated
+            if not (source.is_json_lines or first.attrs.get("document") or {"item", "model"} & found):
+                raise NotScores("it has no field for the model or the item.")
+        return self._tables(source, tables)
 
-    def _tables(self, source: Source, tables: dict[str, pd.DataFrame], is_paper: bool) -> str:
-        stem, kind = (
-            (PurePosixPath(source.name).parent / source.stem).as_posix(),
-            "paper table" if is_paper else "table",
-        )
+    def _tables(self, source: Source, tables: dict[str, pd.DataFrame]) -> str:
+        stem = (PurePosixPath(source.name).parent / source.stem).as_posix()
         stem = source.name if stem in self.tables or stem in self.votes else stem
-        found = {}
-        problem: InputError = NotScores("no table was found in it.")
-        for name, grid in tables.items():
-            title, grid.attrs = grid.attrs.get("title", ""), {}
-            self.headings |= {
-                *grid,
-                *(each.partition(".")[2] for each in grid),
-                *grid.iloc[:200, :2].astype("str").stack().dropna(),
-            }
-            key, notes = f"{stem}/{name}" if len(tables) > 1 else stem, list[Note]()
-            own = replace(source, notes=notes)
-            try:
-                if (votes := read_votes(grid, own)) is not None:
-                    (
-                        self.votes[
-                            PurePosixPath(key).name if PurePosixPath(key).name not in self.votes else key
-                        ],
-                        kind,
-                    ) = votes, "votes"
-                    source.notes.extend(notes)
-                    continue
-                for adapter, label in (
-                    (trackers, "experiment tracker"),
-                    (leaderboards, "Open LLM Leaderboard"),
-                ):
-                    if (plain := adapter.adapt(grid, own)) is not None:
-                        grid, kind = plain, label
-                        own.options = self.options.model_copy(update={"columns": {}, "tasks": []})
-                        break
-                found[name] = key, read_grid(grid, own, title), notes
-            except InputError as error:
-                problem = type(error)(f"{name}: {error}" if len(tables) > 1 else str(error))
-                if len(tables) == 1 or not (isinstance(error, NotScores) or is_paper):
-                    raise problem from None
-                source.note(
-                    WARNING if not isinstance(error, NotScores) else LEFT_OUT, text.capital(str(problem))
-                )
-        if not found and kind != "votes":
-            raise problem
-        if is_paper and len(found) > 1 and self.options.table != "all":
-            largest = max(found, key=lambda name: found[name][1]["score"].count())
-            source.note(
-                WARNING,
-                f"Of its {len(found)} tables of numbers, only the largest ({largest}) is read. "
-                "Set `read.table` to another's number, or to all.",
-            )
-            found = {largest: found[largest]}
-        for key, rows, notes in found.values():
-            self.tables[key], self.origins[key] = rows, source.name
-            source.notes.extend(notes)
-        return kind
+        if self.options.columns or self.options.tasks:
+            for grid in tables.values():
+                leading = pd.DataFrame(grid, copy=False).iloc[:200, :3].astype("str").stack().dropna()
+                self.headings |= {*grid, *(each.partition(".")[2] for each in grid), *leading, SECTION}
+        found = documents.read_tables(tables, source)
+        titles = [each.heading for each in found]
+        for table in found:
+            title = table.heading if table.heading and titles.count(table.heading) == 1 else table.name
+            key = f"{stem}/{title}" if len(tables) > 1 else stem
+            if table.kind == "votes":
+                short = PurePosixPath(key).name
+                self.votes[key if short in self.votes else short] = table.rows
+            else:
+                self.tables[key], self.origins[key] = table.rows, source.name
+        return found[-1].kind
 
 
 def _is_history(source: Source) -> bool:
@@ -227,6 +200,7 @@ def _joined(pile: _Pile) -> tuple[pd.DataFrame, pd.DataFrame | None, pd.DataFram
     mteb.settle(pile.runs.get(mteb.NAME, []), notes)
     chosen = runs.choose([run for found in pile.runs.values() for run in found], notes)
     _with_stderr_files(pile.tables)
+    names.as_known_tasks(pile.tables, {run.task for run in chosen})
     names.from_files(pile.tables, options, notes)
     votes = join_votes(pile.votes) if pile.votes else None
     frames = [*pile.tables.values(), *([expand(runs.as_frame(chosen))] if chosen else [])]
@@ -249,19 +223,36 @@ def _joined(pile: _Pile) -> tuple[pd.DataFrame, pd.DataFrame | None, pd.DataFram
     if renamed and votes is not None:
         sides = {side: votes[side].astype("str").replace(renamed) for side in ("model_a", "model_b")}
         votes = join_votes({"": votes.assign(**sides)})
-    return scores.tidy(table), votes, settings
+    return scores.tidy(_with_wishes(table, options)), votes, settings
 
 
-def read(paths: Sequence[Path], options: ReadOptions | None = None, texts: bool = False) -> Reading:
-    """Read results files, and folders of them, into one scores table. `texts` is for `read_items`."""
-    pile, files = _Pile(options or ReadOptions(), texts), find(paths)
+def _with_wishes(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """With the study's word on directions and main metrics, as far as it is about what was read."""
+    names = table["metric"].cat.categories
+    lower, higher, preferred = (
+        [name for name in wished if scores.called(name, names) or name in table["task"].cat.categories]
+        for wished in (settings.lower_is_better, settings.higher_is_better, settings.metric)
+    )
+    table = scores.with_directions(table, lower, higher)
+    if preferred := [name for name in preferred if scores.called(name, names)]:
+        table = table.assign(main=table.index.isin(scores.main_metric(table, preferred).index))
+    return table
+
+
+def _read_once(results: Sequence[Path | pd.DataFrame], options: Settings, texts: bool) -> Reading:
+    """The likeliest reading, with its doubts."""
+    paths = [each for each in results if isinstance(each, Path)]
+    frames = [each for each in results if isinstance(each, pd.DataFrame)]
+    pile, files = _Pile(options, texts), find(paths)
+    for number, frame in enumerate(frames, 1):
+        pile.add_frame(frame, f"DataFrame {number}" if len(frames) > 1 else "DataFrame")
     for found in files:
         if found.path not in pile.used:
             pile.add(found, alone=len(files) == 1)
     # A file may have been passed over before the run that it belongs to claimed it.
     claimed = {found.name for found in files if found.path in pile.used and found.name not in pile.formats}
     pile.notes[:] = [note for note in pile.notes if note.file not in claimed]
-    place = text.listing(map(shown, paths), 3)
+    place = text.listing(map(shown, paths), 3) or "DataFrame"
     if not pile.tables and not pile.votes and not any(pile.runs.values()):
         first = min(pile.notes, key=lambda note: note.kind != WARNING, default=None)
         raise InputError(f"{place}: no results were found." + (f" {first.file}: {first.text}" if first else ""))
@@ -270,12 +261,20 @@ def read(paths: Sequence[Path], options: ReadOptions | None = None, texts: bool 
         table, votes, settings = _joined(pile)
     except InputError as error:
         raise error.within(place) from None
-    return Reading(table, tuple(pile.used), votes, tuple(dict.fromkeys(pile.notes)), pile.formats, settings)
+    doubts = [*pile.doubts, *(doubt.within(place) for doubt in questions.direction_doubts(table))]
+    notes, left_out = tuple(dict.fromkeys(pile.notes)), tuple(dict.fromkeys(pile.left_out))
+    return Reading(table, tuple(pile.used), votes, notes, pile.formats, settings, left_out, tuple(doubts))
+
+
+def read(results: Sequence[Path | pd.DataFrame], options: ReadOptions | None = None) -> Reading:
+    """Read results files, folders of them and DataFrames into one scores table, or ask what is unclear."""
+    settings = options if isinstance(options, Settings) else Settings.of(options or ReadOptions())
+    return questions.settled(lambda tried: _read_once(results, tried, texts=False), settings)
 
 
 def read_items(paths: Sequence[Path], options: ReadOptions | None = None) -> pd.DataFrame:
     """The `task`, `item`, `text` and `answer` of the clean items that the files quote, under the scores' ids."""
-    rows = read(paths, options, texts=True).scores
+    rows = _read_once(paths, Settings.of(options or ReadOptions()), texts=True).scores
     rows = rows[rows["variant"] == scores.DEFAULTS["variant"]]
     rows = rows.reindex(columns=["task", "item", "text", "answer text"]).dropna(subset=["item", "text"])
     rows = rows.drop_duplicates(["task", "item"]).rename(columns={"answer text": "answer"})

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from evalbook.readers.options import ReadOptions
+from evalbook.errors import InputError
+from evalbook.readers.options import Settings
 from evalbook.tabular.file import LEFT_OUT, READ_AS, WARNING, File, Note, NotScores, naming
 
 __all__ = ["LEFT_OUT", "READ_AS", "WARNING", "NotScores", "Note", "Source", "naming"]
@@ -13,11 +14,15 @@ __all__ = ["LEFT_OUT", "READ_AS", "WARNING", "NotScores", "Note", "Source", "nam
 class Source(File):
     """The sources of one reading share `notes` and `used`."""
 
-    options: ReadOptions
+    options: Settings
     used: dict[Path, None] = field(default_factory=dict)
     """The files that have been read for results, in order."""
     texts: bool = False
     """Keep each item's question and answer, in the columns `text` and `answer text`."""
+    left_out: list[str] = field(default_factory=list)
+    """The headings of the columns that are not used."""
+    doubts: list[InputError] = field(default_factory=list)
+    """Questions whose first answer was taken."""
 
     def beside(self, path: Path) -> "Source":
         """Another file of the same run."""

@@ -4,22 +4,21 @@ import re
 
 import pandas as pd
 
-from evalbook import text
+from evalbook import metrics, text
 from evalbook.readers import columns
 from evalbook.readers.cells import Cells, labels
 from evalbook.readers.columns import plain, quoted
-from evalbook.readers.keys import tell_apart
 from evalbook.readers.source import LEFT_OUT, READ_AS, NotScores, Source
+from evalbook.readers.tables import companions
+from evalbook.readers.tables.keys import qualified
+from evalbook.readers.tables.table import Column
 
 _OWN = re.compile(
     r"|id|(run|experiment)_id|artifact_uri|(start|end)_time|duration|name|state|status|source_(type|name)|user|notes"
     r"|tags(_.*)?|created|updated|runtime|sweep|hostname|commit|description|group|job_type|gpu_.*|git_hub|wandb.*"
 )
-_PROGRESS = re.compile(
-    r"runtime|per_second|epoch|step|learning_rate|(^|_)lr$|grad_norm|flos|timestamp|^system_"
-)
 _PER_RUN = re.compile(r"(^|_)(dir|path|run_name|url|id|time|device|port|rank)$")  # no two runs share these
-_KEPT = ("task", "seed", "n", "train_size", "params", "tokens", "flops", "variant", "severity")
+_KEPT = ("task", "seed", "fold", "n", "train_size", "params", "tokens", "flops", "variant", "severity")
 
 
 def _chart(grid: pd.DataFrame, source: Source) -> pd.DataFrame | None:
@@ -51,18 +50,12 @@ def _results(grid: pd.DataFrame, free: list[str], source: Source, cells: Cells) 
     given = [*source.options.columns.get("score", []), *source.options.tasks]
     if stated := [name for name in free if columns.matching(given, [name, _short(name)])]:
         return stated
-    free = [name for name in free if not _PROGRESS.search(plain(_short(name)))]
-    if marked := [name for name in free if name.lower().startswith("metrics.")]:
-        return marked
-    words = {name: plain(name).split("_") for name in free}
-    named = (
-        n for n in free if columns.is_metric(n) or columns.is_benchmark(n) or columns.is_metric(words[n][-1])
-    )
-    named = (name for name in named if not {"weight", "decay", "coef", "lambda", "drop"} & set(words[name]))
-    named = (name for name in named if cells.mostly_numbers(grid[name]))
-    return [
-        name for name in named if plain(name) != "precision" or not labels(grid[name]).isin(["16", "32"]).any()
-    ]
+    numeric = [each for name in free if (each := Column(_short(name), grid[name], cells)).kind == "number"]
+    hopeful = [each for each in numeric if not each.is_cost and not companions.describes(each, numeric)]
+    hopeful = [each for each in hopeful if "step" not in columns.suggested(each.name.rpartition("/")[2])]
+    marked = [each for each in hopeful if str(each.cells.name).lower().startswith("metrics.")]
+    named = [each for each in hopeful if each.is_quality or columns.is_benchmark(each.name)]
+    return [str(each.cells.name) for each in marked or named if not plain(each.name).startswith("system_")]
 
 
 def _is_measured(column: pd.Series) -> bool:
@@ -75,9 +68,7 @@ def _seeded(rows: pd.DataFrame, settings: pd.DataFrame, source: Source) -> pd.Da
     groups = rows.groupby([name for name in rows if name != "seed"], dropna=False).ngroup()
     varied = settings[[name for name in settings if labels(settings[name]).groupby(groups).nunique().max() > 1]]
     if varied.shape[1]:
-        kinds = rows.groupby([rows["model"], *(labels(varied[name]) for name in varied)], dropna=False).ngroup()
-        first = ~kinds.duplicated()
-        rows = rows.assign(model=kinds.map(tell_apart(rows[first], varied[first]).set_axis(kinds[first])))
+        rows = rows.assign(model=qualified(rows["model"], [varied[name] for name in varied]).astype("str"))
         source.note(READ_AS, f"Runs that share a name and differ in {quoted([*varied])} are separate models.")
     if (copy := rows.groupby(list(rows), dropna=False).cumcount()).any():
         # One seed run twice is a repeat, and no evidence about other seeds.
@@ -113,7 +104,9 @@ def _runs(grid: pd.DataFrame, source: Source) -> pd.DataFrame | None:
     )
     settings = grid[[*(name for name in free if name not in measured), run_name]].rename(columns=_short)
     stated = {role: list(map(_short, names)) for role, names in source.options.columns.items()}
-    roles = columns.roles(list(settings), source.options.model_copy(update={"columns": stated, "tasks": []}))
+    hopes = sorted((place, role, name) for name in settings for role, place in columns.suggested(name).items())
+    roles = {role: [name] for _, role, name in reversed(hopes)}
+    roles |= {role: found for role, names in stated.items() if (found := columns.matching(names, settings))}
     model = roles.get("model", [run_name])[0]
     model = model if "model" in stated or re.search("model|method|algorithm", plain(model)) else run_name
     rows = labels(settings[model]).astype("str").fillna(labels(grid[run_name]).astype("str")).to_frame("model")
@@ -134,7 +127,7 @@ def _runs(grid: pd.DataFrame, source: Source) -> pd.DataFrame | None:
         )
     rows = rows.rename(columns={role: name for role, name in kept.items() if role in columns.SIZES})
     values = {_short(name): cells.scores(grid[name]) for name in results}
-    tasks = source.options.tasks or any(columns.is_benchmark(n) and not columns.is_metric(n) for n in values)
+    tasks = source.options.tasks or any(columns.is_benchmark(n) and not metrics.is_bare(n) for n in values)
     if tasks and "task" not in rows:
         return pd.concat(
             [rows.assign(task=name, score=each) for name, each in values.items()], ignore_index=True

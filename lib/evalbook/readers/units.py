@@ -1,17 +1,14 @@
 """Faults of unit that show only once all files are together: fractions beside percentages, and negated errors."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
-from evalbook import scores, text
+from evalbook import metrics, scores, text
 from evalbook.errors import InputError
 from evalbook.readers.options import ReadOptions
 from evalbook.readers.source import READ_AS, WARNING, Note
 
 _CELL = ["task", "metric", "model"]
-_UNBOUNDED = re.compile(r"time|second|reward|return|rating|elo|length|count|throughput|speed|tokens|ms\b")
 
 
 def same_metric(table: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
@@ -64,9 +61,11 @@ def settle(table: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> pd.D
     cells = table["score"].groupby(code).agg(["min", "mean", "max"])
     _, first = np.unique(code, return_index=True)
     cells[_CELL] = table[_CELL].iloc[first].astype("str").to_numpy()
-    pairs = list(zip(cells["task"], cells["metric"], strict=True))
-    by_name = {pair: bool(scores.direction(*pair)) for pair in set(pairs)}
-    lower = pd.Series([by_name[pair] for pair in pairs], cells.index)
+    known = [metrics.of(task, metric) for task, metric in zip(cells["task"], cells["metric"], strict=True)]
+    lower = pd.Series(
+        [bool(each and each.lower) for each in known],
+        cells.index,
+    )
     by_task = cells.groupby(["task", "metric"])
     negated = lower & (by_task["max"].transform("max") <= 0)
     if "lower_is_better" in table:
@@ -79,14 +78,18 @@ def settle(table: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> pd.D
         )
         words = "never above 0, so taken as negated, with higher better. `lower_is_better` overrides it."
         notes.append(Note(WARNING, "", f"{text.listing(names, 3)}: {words}"))
-    unbounded = (cells["task"] + " " + cells["metric"]).str.lower().str.contains(_UNBOUNDED.pattern)
-    shares = cells[~lower & ~unbounded & (by_task["min"].transform("min") >= 0) & cells["mean"].notna()]
+    # Only what may be written either way can be mixed up.
+    either = pd.Series(
+        [bool(each and (each.percent or each.name == metrics.UNNAMED)) for each in known], cells.index
+    )
+    if "lower_is_better" in table:
+        lower |= table["lower_is_better"].iloc[first].fillna(False).to_numpy(bool)
+    shares = cells[either & ~lower & (by_task["min"].transform("min") >= 0) & cells["mean"].notna()]
     if options.fractions == "as_written" or not (shares["max"] > 1).any():
         return table
     odd, suspects = _suspects(shares)
     whole = shares.groupby(["task", "metric"])["max"].transform("max") <= 1
     whole &= shares["max"].between(1, 100, "right").groupby(shares["metric"]).transform("any")
-    fix = "Set `read.fractions` to to_percent or as_written."
     if options.fractions == "to_percent":
         chosen = (
             suspects
@@ -111,7 +114,13 @@ def settle(table: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> pd.D
         )
         raise InputError(
             f"on {own['task']}, {own['model']} scores {own['mean']:.4g} and {other['model']} scores {other['mean']:.4g}: "
-            f"fractions may stand beside percentages. {fix}"
+            "fractions may stand beside percentages, which `read.fractions` must settle. (If the larger scores "
+            "were also rescaled so that chance is 0, as on the Open LLM Leaderboard, neither answer is right: "
+            "give all scores raw.)",
+            [
+                ("Scores up to 1 are fractions", {"fractions": "to_percent"}),
+                ("All scores are on one scale", {"fractions": "as_written"}),
+            ],
         )
     if odd.any():
         cell = shares[odd].iloc[0]

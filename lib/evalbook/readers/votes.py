@@ -17,7 +17,7 @@ _SIDES = [
 ]
 _NAMES = {
     "winner": ["winner", "outcome", "preference", "vote", "choice", "verdict", "result"],
-    "item": ["item", "question_id", "item_id", "example_id", "prompt_id", "prompt", "question"],
+    "item": ["item", "question_id", "item_id", "example_id", "prompt_id", "prompt", "question", "instruction"],
     "cluster": ["cluster"],
     "judge": ["judge", "worker", "annotator", "rater", "voter", "user", "user_id"],
 }
@@ -39,6 +39,17 @@ def _columns(grid: pd.DataFrame, source: Source) -> dict[str, str]:
     return found
 
 
+def _numbered(column: pd.Series, first: str, second: str) -> dict[str, int]:
+    """Where the sides are numbered 1 and 2, so are the winners: a number between them leans to the nearer."""
+    cells = column.cat.categories
+    numbers = pd.to_numeric(cells.to_series(), errors="coerce").dropna()
+    if first[-1:] + second[-1:] != "12" or numbers.empty or not (numbers.between(1, 2) | (numbers == 0)).all():
+        return {}
+    if (numbers == 0).any() and not (numbers > 1).any():  # 0 and 1 could be the two sides
+        return {}
+    return {plain(cell): 2 if value in (0, 1.5) else int(value > 1.5) for cell, value in numbers.items()}
+
+
 def _winners(column: pd.Series, a: pd.Series, b: pd.Series) -> np.ndarray:
     """0 for the first model, 1 for the second, 2 for a tie and −1 for no vote."""
     words = _WORDS | {
@@ -47,6 +58,8 @@ def _winners(column: pd.Series, a: pd.Series, b: pd.Series) -> np.ndarray:
         for name in (plain(str(side.name)), plain(str(side.name)).removeprefix("model_"))
     }
     cells = column.cat.categories
+    if numbered := _numbered(column, str(a.name), str(b.name)):
+        words = numbered
     said = [words.get(plain(cell), -1 if cell.lower() in MISSING else -2) for cell in cells]
     winner = spread_over(column, np.array(said, int), -1)
     named = [spread_over(column, side.cat.categories.get_indexer(cells), -1) for side in (a, b)]

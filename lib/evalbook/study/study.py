@@ -17,7 +17,7 @@ from evalbook.inference import Leaderboard, Panel, build_panel
 from evalbook.inference.panel import groups_of
 from evalbook.models import Dataset, score_test
 from evalbook.models.usercode import blamed
-from evalbook.readers import Reading, read
+from evalbook.readers import Reading, Settings, read
 from evalbook.sections import Destination
 from evalbook.study import history
 from evalbook.study.datasets import load_dataset
@@ -59,11 +59,16 @@ class Study:
     def destination(self) -> Destination:
         return Destination(self.cache, self.out, self.spec.figures, self.spec.quotes)
 
+    @property
+    def read_settings(self) -> Settings:
+        wishes = {key: getattr(self.spec, key) for key in ("metric", "lower_is_better", "higher_is_better")}
+        return Settings.of(self.spec.read, **wishes)
+
     @cached_property
     def reading(self) -> Reading | None:
         """What was read from `results`."""
         return (
-            read([self.folder / path for path in self.spec.results], self.spec.read)
+            read([self.folder / path for path in self.spec.results], self.read_settings)
             if self.spec.results
             else None
         )

@@ -7,7 +7,7 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from io import BufferedReader
@@ -18,7 +18,7 @@ import orjson
 import pyarrow as pa
 from pydantic import Field, field_validator
 
-from evalbook.errors import InputError
+from evalbook.errors import Choice, InputError
 from evalbook.options import Options
 
 MAX_BYTES = 4 << 30  # of a file that is held in memory whole; samples are streamed, and have no limit
@@ -218,8 +218,10 @@ class File:
 class FileError(InputError):
     """An error whose message starts with the file's path."""
 
-    def __init__(self, path: object, cause: str = "", sound: bool = False) -> None:
-        super().__init__(f"{path}: {cause}" if cause else str(path))
+    def __init__(
+        self, path: object, cause: str = "", sound: bool = False, answers: Sequence[tuple[str, Choice]] = ()
+    ) -> None:
+        super().__init__(f"{path}: {cause}" if cause else str(path), answers)
         self.cause, self.sound = cause, sound
 
 
@@ -232,7 +234,7 @@ def naming(file: File, writer: str = "") -> Iterator[None]:
     except FileError:
         raise
     except InputError as error:
-        raise FileError(shown(file.path), str(error), isinstance(error, NotScores)) from None
+        raise FileError(shown(file.path), error.question, isinstance(error, NotScores), error.answers) from None
     except (
         OSError,
         EOFError,

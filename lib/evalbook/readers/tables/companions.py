@@ -1,0 +1,99 @@
+"""Columns of numbers that are no scores: errors, intervals and counts beside a score, and what describes a run."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalbook import metrics
+from evalbook.readers import columns
+from evalbook.readers.columns import WORDS, plain
+from evalbook.readers.tables.table import Column
+
+_KINDS = ("stderr", "spread", "low", "high", "extreme")
+_FILLER = {"mean", "avg", "average", "score", "none", "95", "pct", "percent"}
+
+
+def _without(heading: str, kind: str) -> str | None:
+    """The rest of a heading that has a word of this kind; None if it has none."""
+    key = "_" + plain(re.sub(r"[()\[\]]", " ", re.sub(r" \(\d{1,3}\)$", "", heading))) + "_"
+    word = max((word for word in WORDS[kind] if f"_{word}_" in key), key=len, default=None)
+    return key.replace(f"_{word}_", "_").strip("_") if word else None
+
+
+def _essence(key: str) -> frozenset[str]:
+    return frozenset(key.split("_")) - _FILLER - {""}
+
+
+def kinds(candidates: Sequence[Column]) -> dict[Column, tuple[str, Column | None]]:
+    """The columns that belong to another: what each holds, and that other where the heading names it."""
+    codes = columns.languages(column.name for column in candidates)
+    owners = {_essence(plain(column.name)): column for column in reversed(candidates)}
+    found: dict[Column, tuple[str, Column | None]] = {}
+    for column in (each for each in candidates if each.name not in codes):
+        if column.name.strip(" (0123456789)") in ("±", "+/-"):
+            found[column] = "spread", None
+            continue
+        rests = {kind: rest for kind in _KINDS if (rest := _without(column.name, kind)) is not None}
+        if "spread" in rests and {"low", "high"} & set(rests):  # 'ci_low'
+            rests.pop("spread")
+        if counted := re.fullmatch(
+            r"(.+)_(n|count)|n_\d+", plain(column.name.replace("(", "").replace(")", ""))
+        ):
+            rests |= {"n": counted[1] or ""} if column.whole else {}
+        for kind, rest in rests.items():
+            owner = owners.get(_essence(rest)) if _essence(rest) else None
+            if kind in ("low", "high"):
+                # 'Low' and 'High' may as well be levels of difficulty.
+                plainly = plain(column.name) not in ("low", "high") and not _essence(rest)
+                fits = bool(owner or plainly or re.search(r"(?i)q\d|ci|bound", column.name))
+            elif kind in ("extreme", "n"):
+                fits = bool(owner or not rest)
+            else:  # in front, 'SE' or 'SD' is more often a name
+                fits = bool(owner or not _essence(rest) or columns.ends_in(column.name, kind))
+            if fits and owner is not column:
+                unnamed = not _essence(rest) or metrics.is_bare(rest)
+                found[column] = kind, owner or (None if unnamed else column)
+                break
+    return found
+
+
+def _is_difference(column: Column, numeric: Sequence[Column]) -> bool:
+    """Whether a column compares other scores: its heading says nothing else, or its numbers are signed or small."""
+    if not columns.has(column.name, "difference") or not len(column.known):
+        return False
+    usual = np.median([np.median(np.abs(each.known)) for each in numeric[:50] if len(each.known)])
+    signed = (column.known < 0).any() or column.names.str.startswith("+").any()
+    plainly = columns.is_difference(column.name) or {"delta", "diff"} & set(plain(column.name).split("_"))
+    return bool(plainly or signed or np.median(np.abs(column.known)) < usual / 3)
+
+
+def is_round(column: Column) -> bool:
+    """Whether numbers look chosen rather than measured: whole, or of one or two digits."""
+    digits = (f"{value:.1e}" for value in column.known[:50])
+    return column.whole or (
+        column.sampled.percent is None and np.allclose(list(map(float, digits)), column.known[:50], atol=0)
+    )
+
+
+def describes(column: Column, numeric: Sequence[Column]) -> str:
+    """Why a column of numbers is no score, by its heading and its cells; '' if it may be one."""
+    name = column.name
+    if len(name) == 2 and name in columns.languages(each.name for each in numeric):
+        return ""
+    if _is_difference(column, numeric):
+        return "a difference of other scores"
+    if columns.is_index(name) and (column.whole or (plain(name) and not column.is_quality)):
+        return "a rank or a row's number"
+    if column.whole and columns.is_count(name):
+        finer = any(each.is_quality and not each.whole for each in numeric)
+        if not column.is_quality or (finer and not column.binary):
+            return "a count"
+    if plain(name) == "precision" and set(column.known) <= {4, 8, 16, 32, 64}:
+        return "a setting"
+    # '5-shot' heads scores; '# shots' heads a setting.
+    numbered = re.search(r"(?i)(\d|zero|one|few)[\W_]*(shot|bit|epoch|layer|k\b)", name) and not column.whole
+    if numbered or column.is_quality or columns.is_benchmark(name) or not columns.is_setting(name):
+        return ""
+    rounder = is_round(column) and not all(map(is_round, numeric[:20]))
+    return "a setting" if columns.is_setting(name, surely=True) or column.whole or rounder else ""

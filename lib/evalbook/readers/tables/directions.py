@@ -1,0 +1,127 @@
+"""Which way scores point whose metric is not named, or not known: by the title, the bold type, the ranks or the tasks."""
+
+import re
+
+import numpy as np
+
+from evalbook import metrics, scores
+from evalbook.readers.columns import plain, quoted
+from evalbook.readers.source import READ_AS
+from evalbook.readers.tables import arithmetic
+from evalbook.readers.tables.measures import Measure
+from evalbook.readers.tables.table import Table
+
+_LOWER = re.compile(r"(?i)(lower|smaller|less)( \w+){0,3} better|↓|\\downarrow")
+_HIGHER = re.compile(r"(?i)(higher|larger)( \w+){0,3} better|↑|\\uparrow")
+_CORPORA = ("c4", "ptb", "pile", "the_pile")  # perplexities beside WikiText, and anything elsewhere
+
+
+def _by_title(title: str, others_named: bool) -> tuple[bool | None, bool]:
+    """Whether a title says that lower is better, and whether it says so firmly."""
+    named = [each.lower for each in metrics.mentioned(title)]
+    lower, higher = bool(_LOWER.search(title)), bool(_HIGHER.search(title))
+    opening = metrics.mentioned(" ".join(re.sub(r"(?i)^\W*table \w+", "", title).split()[:8]))
+    if lower != higher and not others_named and (not named or named[0] == lower):
+        return lower, True
+    if named:
+        # Where a heading has a metric of its own, the title may be about that column alone.
+        return named[0], (not named[0] or (bool(opening) and all(named) and not others_named))
+    return None, False
+
+
+def _by_bold(measures: list[Measure]) -> bool | None:
+    """Whether the bold numbers are their columns' least, or their largest."""
+    least = largest = 0
+    for column in (each.column for each in measures if each.column.bold):
+        values = column.numbers.value
+        bold = values[column.cells.index.isin(list(column.bold))]
+        if np.isfinite(values).sum() > 1 and 2 * len(bold) <= np.isfinite(values).sum():
+            low, high = (bool((bold == end(values)).any()) for end in (np.nanmin, np.nanmax))
+            least, largest = least + (low and not high), largest + (high and not low)
+    return None if max(least, largest) <= 2 * min(least, largest) else least > largest
+
+
+def _by_rank(table: Table, measures: list[Measure]) -> bool | None:
+    ranks = [each for each in table.columns.values() if each.whole and plain(each.name) in ("rank", "ranking")]
+    if not ranks or len(table.index) < 4:
+        return None
+    values = np.array([each.column.numbers.value for each in measures])
+    together = arithmetic.agreement(ranks[0].numbers.value, np.nansum(values, axis=0))
+    return together > 0 if abs(together) > 0.8 else None
+
+
+def _look_like_errors(measures: list[Measure]) -> bool:
+    """Whether scores are too small for the accuracies that unnamed scores mostly are."""
+    known = np.concatenate([each.column.known for each in measures])
+    top = 1 if known.max(initial=0) <= 1 else 100
+    return len(known) > 3 and bool(
+        (known % 1 > 0).mean() > 0.5 and known.min() > 0 and np.median(known) < top / 5
+    )
+
+
+def _settle(table: Table, measures: list[Measure], others_named: bool) -> None:
+    """Give a direction to scores that share one unknown metric, or note the doubt."""
+    names = [each.labels.get("metric") or each.labels.get("task") or metrics.UNNAMED for each in measures]
+    unnamed = not measures[0].labels.get("metric")
+    tasks = [*names, *(name for each in table.key(["task"]) for name in each.names)]
+    usual = [found.lower for found in map(metrics.usual, tasks) if found] if unnamed else []
+    title, firm = _by_title(f"{table.title} . {table.source.stem}", others_named)
+    signs = {
+        "its bold numbers": _by_bold(measures),
+        "its ranks": _by_rank(table, measures),
+        "its title": title if unnamed or (firm and title and _LOWER.search(table.title)) else None,
+    }
+    said = {why: lower for why, lower in signs.items() if lower is not None}
+    if not said and usual and unnamed:
+        said, firm = {"its benchmarks' usual metric": 2 * sum(usual) > len(usual)}, len(set(usual)) == 1
+    why, lower = next(iter(said.items()), ("", False))
+    sure = len(set(said.values())) == 1 and (firm or list(said) != ["its title"])
+    if lower or (said and not unnamed):
+        table.source.note(READ_AS, f"By {why}, {'lower' if lower else 'higher'} is better in {quoted(names)}.")
+        for measure in measures:
+            measure.lower = lower
+    # A column that is called a score is one, however small.
+    small = not said and "task" in measures[0].labels and _look_like_errors(measures)
+    if small or (said and not sure):
+        asked = [metrics.UNNAMED] if unnamed and not others_named else list(dict.fromkeys(names))
+        question = scores.which_way(
+            asked, f"Nothing says for sure what the numbers in {quoted(names)} measure."
+        )
+        table.ask(question.question, *question.answers[:: -1 if lower else 1])
+
+
+def direct(table: Table, measures: list[Measure]) -> None:
+    """Set `lower` on the measures whose direction the table shows and their names do not."""
+    if {"metric", "lower_is_better"} & set(table.roles):
+        return
+    stated = {*table.source.options.lower_is_better, *table.source.options.higher_is_better}
+    open_: dict[str, list[Measure]] = {}
+    for measure in measures:
+        metric, task = measure.labels.get("metric", ""), measure.labels.get("task", "")
+        named = metrics.find(metric or task)
+        if measure.column.sampled.verdicts and not named:
+            measure.lower = False
+        elif not {metric or metrics.UNNAMED, task} & stated and (not named or _is_vague(metric or task)):
+            open_.setdefault(metric, []).append(measure)
+    unnamed = open_.get("", [])
+    usual = {each: metrics.usual(each.labels.get("task", "")) for each in unnamed}
+    if any(each and each.lower for each in usual.values()) and any(
+        each and not each.lower for each in usual.values()
+    ):
+        # Perplexities beside accuracies: each known benchmark keeps its own direction.
+        for measure, found in usual.items():
+            if (found and found.lower) or plain(measure.labels["task"]) in _CORPORA:
+                measure.lower = True
+                open_[""].remove(measure)
+        lowered = quoted(each.column.name for each in usual if each.lower)
+        table.source.note(READ_AS, f"Lower is better in {lowered}, as in their usual metric.")
+    others_named = len(unnamed) < sum(not each.column.is_cost for each in measures)
+    any_known = any(each.column.is_quality and not _is_vague(each.column.name) for each in measures)
+    for same in (same for metric, same in open_.items() if same and not (metric and any_known)):
+        _settle(table, same, others_named)
+
+
+def _is_vague(name: str) -> bool:
+    """Whether a name has a direction only because it ends in a word like 'score' or 'test'."""
+    found = metrics.find(name)
+    return bool(found) and found.name == metrics.UNNAMED and metrics.said_lower(name) is None  # type: ignore[union-attr]

@@ -1,0 +1,281 @@
+"""Make each row a measurement of its own: find the columns that tell repeated rows apart, and what each of them is."""
+
+from collections.abc import Sequence
+from itertools import count, islice
+
+import numpy as np
+import pandas as pd
+
+from evalbook import scores
+from evalbook.errors import InputError
+from evalbook.readers import columns
+from evalbook.readers.cells import labels
+from evalbook.readers.columns import plain, quoted
+from evalbook.readers.source import READ_AS
+from evalbook.readers.tables import arithmetic, companions
+from evalbook.readers.tables.orientation import names_items
+from evalbook.readers.tables.roles import KEY
+from evalbook.readers.tables.table import SECTION, Column, Table
+
+MANY = 30  # values; so many unnamed things are items
+_ORDER = ("again", "step", "item", "metric", "task", "model", "")
+
+
+def joined(parts: Sequence[pd.Series], between: str = "/") -> pd.Series:
+    """Several columns as one of labels."""
+    if len(parts) == 1:
+        return labels(parts[0])
+    frame = pd.DataFrame({str(i): labels(part).array for i, part in enumerate(parts)})
+    _, first, codes = np.unique(scores.codes(frame, list(frame))[0], return_index=True, return_inverse=True)
+    names = [
+        between.join(cell for cell in row if isinstance(cell, str)) for row in frame.iloc[first].to_numpy()
+    ]
+    return labels(pd.Series(pd.Categorical(names)[codes], parts[0].index, name=parts[0].name))
+
+
+def qualified(names: pd.Series, qualifiers: Sequence[pd.Series]) -> pd.Series:
+    """Names with what tells them apart, where it does: 'net (precision int4)'. An empty name is its qualifiers."""
+    codes = joined([names.astype("str").fillna("") + "\0", *qualifiers], "\0").array.codes
+    _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
+    base = names.iloc[first].astype("str").fillna("").reset_index(drop=True)
+    said = pd.Series("", base.index, dtype="str")
+    for qualifier in qualifiers:
+        cells = labels(qualifier.iloc[first]).astype("str").reset_index(drop=True)
+        varies = cells.fillna("").groupby([base, said]).transform("nunique") > 1
+        heading = str(qualifier.name)
+        unnamed = heading == SECTION or not plain(heading) or heading.startswith("level ")
+        said = said.mask(varies & cells.notna(), said + ", " + ("" if unnamed else f"{heading} ") + cells)
+    said = said.str[2:]
+    full = base.mask(said != "", base + " (" + said + ")").mask(base == "", said)
+    return labels(pd.Series(pd.Categorical(full)[codes], names.index, name=names.name))
+
+
+def numbered(names: pd.Series, copy: np.ndarray) -> pd.Series:
+    """Names with each later `copy` numbered: 'net', 'net (2)'."""
+    names = names.astype("str")
+    taken, new = set(names), names.to_numpy(object, copy=True)
+    for name in names[copy > 0].dropna().unique():
+        rows = (names == name).to_numpy() & (copy > 0)
+        free = (each for n in count(2) if (each := f"{name} ({n})") not in taken)
+        new[rows] = np.array(list(islice(free, copy[rows].max())))[copy[rows] - 1]
+    return labels(pd.Series(new, names.index, "str", names.name))
+
+
+def _scored(table: Table) -> list[Column]:
+    """The columns that are surest to be scores."""
+    numeric = [each for each in table.free if each.kind in ("number", "flag")]
+    likely = [each for each in numeric if not companions.describes(each, numeric)]
+    return table.roles.get("score") or [each for each in likely if each.is_quality] or likely[::-1] or numeric
+
+
+def _could_tell(column: Column, table: Table, scored: list[Column]) -> bool:
+    """Whether a column may be part of what a row is about, and is no outcome of it."""
+    name = column.name
+    if column in scored[:1] or column.is_quality or column in table.named(table.source.options.tasks):
+        return False
+    if column.kind == "text" and columns.has(name, "spread"):
+        return False
+    if column.kind == "text":
+        return (
+            column.is_label
+            and not columns.ends_in(name, "transcript")
+            and plain(name) not in ("status", "result")
+        )
+    if column.kind == "flag":
+        return not table.per_item
+    if column.kind == "empty" or (columns.is_index(name) and not columns.finer(name)):
+        return False
+    if columns.finer(name) == "step" and "step" in table.roles:
+        return False
+    if columns.finer(name) in ("again", "step", "item", "task") and (column.whole or "epoch" in plain(name)):
+        return True
+    few = 2 * len(column.names) <= len(column.sample) and (column.whole or len(column.names) <= 12)
+    if columns.is_setting(name):
+        return (
+            few
+            if "step" in table.roles
+            else companions.is_round(column) or columns.is_setting(name, surely=True)
+        )
+    return few and not columns.is_count(name) and not (column.binary and table.per_item)
+
+
+def _shared(column: Column, table: Table) -> float:
+    """How far every model has every value of a column: 1 where they all do."""
+    models = [*table.key(["model"]), *table.qualifiers]
+    return table.distinct([*models, column]) / (table.distinct(models) * max(column.distinct, 1))
+
+
+def _counts_up(column: Column) -> bool:
+    return column.whole and column.known.min() in (0, 1) and np.ptp(column.known) < column.distinct
+
+
+def _run_or_step(column: Column, table: Table, key: list[Column], role: str) -> str:
+    """A column that numbers runs or episodes may count the steps of training instead, if the scores follow it."""
+    scored = _scored(table)
+    if table.per_item or not column.whole or not scored:
+        return role
+    if arithmetic.trend(scored[0].numbers.value, column.numbers.value, table.groups(key)):
+        table.ask(
+            f"The scores follow '{column.name}'. What does it count?",
+            ("Steps of training, of which the last counts", {"columns": {"step": [column.name]}}),
+            ("Separate runs or episodes, which all count", {"columns": {role: [column.name]}}),
+        )
+        return "step"
+    return role if role == "item" or _counts_up(column) or "iter" not in plain(column.name) else "step"
+
+
+def _role_of(column: Column, table: Table, key: list[Column]) -> str:
+    """What a column is that most models have several values of. 'model' makes it part of their names."""
+    named, again = columns.finer(column.name), "repeat" if table.per_item else "seed"
+    if named == "again" or (named == "step" and table.per_item):
+        return again if column.kind == "text" else _run_or_step(column, table, key, again)
+    if named == "step" and column.kind == "number":
+        return "step"
+    if named == "item" and not table.per_item:
+        return _run_or_step(column, table, key, "item")
+    if named in ("metric", "task"):
+        return "item" if named == "task" and not table.per_item and column.distinct >= 20 * MANY else named
+    kind, share = column.leaning
+    if kind in ("task", "metric") and share >= 0.3 and named != "model":
+        return kind
+    if (
+        not table.per_item
+        and not named
+        and (column.kind == "text" or column.whole)
+        and names_items(column, table)
+    ):
+        return "item"
+    if table.across == "model":
+        return "task"
+    if named == "model" or kind == "model" or column.kind == "flag" or columns.is_setting(column.name):
+        return "model"
+    if "model" not in table.roles and not _counts_up(column):
+        return "model"
+    if _counts_up(column) and column.distinct > 2:
+        return _run_or_step(
+            column, table, key, "item" if column.distinct >= MANY and not table.per_item else again
+        )
+    one_model = table.distinct(table.key(["model"])) == 1
+    if (column.distinct >= MANY or (one_model and not plain(column.name))) and not table.per_item:
+        return "task"
+
+    def also(role: str) -> dict[str, dict[str, list[str]]]:
+        return {"columns": {role: [each.name for each in (*table.key([role]), column)]}}
+
+    table.ask(
+        f"Each model has rows for {quoted(column.names[:3])} in '{column.name}'. What are those?",
+        ("Tasks, which all count", also("task")),
+        ("Settings, each of which is a model of its own", also("model")),
+        ("Runs of the same thing", also(again)),
+    )
+    return "task"
+
+
+def _best(candidates: list[Column], table: Table, key: list[Column]) -> Column | None:
+    """The column that is named as telling rows apart, or else that tells most apart with the fewest values."""
+    before = table.distinct(key)
+    gains = {each: after for each in candidates if (after := table.distinct([*key, each])) > before}
+
+    def merit(each: Column) -> tuple:
+        # An id of the run tells any rows apart, and says nothing about them.
+        unique = each.distinct == len(table.index) and before > 1
+        return unique, _ORDER.index(columns.finer(each.name)), -gains[each], each.distinct
+
+    return min(gains, key=merit, default=None)
+
+
+def _complete(table: Table) -> None:
+    """Add columns to the key until no row repeats it, or none helps."""
+    size, scored = len(table.index), _scored(table)
+    # A time stamp or a size that is new in most rows tells them apart by accident.
+    incidental = [each for each in table.key(("date", *scores.BUDGETS)) if 2 * each.distinct > size > 8]
+    while True:
+        key = [each for each in (*table.key(KEY), *table.qualifiers) if each not in incidental]
+        if (cells := table.distinct(key)) == size:
+            return
+        settled = bool(incidental) and not table.repeats([*key, *incidental])
+        candidates = [each for each in table.free if _could_tell(each, table, scored)]
+        crossed = []
+        if 3 * cells <= 2 * size:
+            crossed = [
+                each
+                for each in candidates
+                if _shared(each, table) >= (0.4 if columns.finer(each.name) else 0.6)
+            ]
+        # Without a name for it, a column of numbers must tell all rows apart to be more than an outcome.
+        crossed = [
+            each
+            for each in crossed
+            if each.kind != "number"
+            or columns.finer(each.name)
+            or columns.is_setting(each.name)
+            or not table.repeats([*key, *crossed])
+        ]
+        if column := _best(crossed, table, key):
+            role = _role_of(column, table, key)
+        elif "version" in table.roles and not settled and _best(table.roles["version"], table, key):
+            column, role = table.add("@", table.roles["version"][0].cells), "model"
+        else:
+            describing = [each for each in candidates if each.kind != "number" or columns.is_setting(each.name)]
+            if settled or table.across == "model" or not (column := _best(describing, table, key)):
+                return
+            role = "model"
+            if column.distinct == size and table.key(("task", "item", "text", "step")):
+                return
+        if role == "model" and "model" not in table.roles and column.labels.hasnans and "step" in table.roles:
+            return  # a log leaves out what a row does not measure
+        if role == "model":
+            table.qualifiers.append(column)
+        else:
+            table.roles.setdefault(role, []).append(column)
+
+
+def _repeated_rows(table: Table, key: list[Column]) -> None:
+    """Settle the rows that no column tells apart: they are runs, items, separate models, or written twice."""
+    groups, scored = table.groups(key), _scored(table)
+    copy = pd.Series(groups).groupby(groups).cumcount().to_numpy()
+    sizes = np.bincount(groups)[np.unique(groups)]
+    regular = np.mean(sizes > 1) > 0.8 and (len(sizes) > 1 or "model" not in table.roles or sizes[0] > 2)
+    located = bool(table.key(("task", "metric", "item", "text")))
+    values = pd.DataFrame({"key": groups} | {each.name: each.numbers.value for each in scored[:20]})
+    clash = values.dropna(subset=list(values)[1:], how="all").drop_duplicates()["key"].duplicated()
+    way = table.source.options.repeated_rows
+    if way is None:
+        if "step" in table.roles or (not regular and not clash.any()):
+            return  # a resumed run writes its steps again, and the later count
+        way = "runs" if regular else None if located else "models"
+    if way is None:
+        first, second = table.index[groups == values["key"][clash.idxmax()]][:2]
+        where = ", ".join(f"{each.name} '{each.labels.loc[[first]].iloc[0]}'" for each in key[:4])
+        raise InputError(
+            f"rows {first} and {second} give two different scores for {where}. What are such rows?",
+            [
+                ("Runs of the same thing, which all count", {"repeated_rows": "runs"}),
+                ("Corrections, of which the last counts", {"repeated_rows": "last"}),
+                ("Separate models of one name", {"repeated_rows": "models"}),
+            ],
+        )
+    if way == "last":
+        table.take(~pd.Series(groups).duplicated(keep="last").to_numpy())
+    elif way == "models" and "model" in table.roles:
+        table.roles["copy"] = [table.add("copy", copy)]
+        table.source.note(READ_AS, "Rows that share a name are separate models.")
+    else:
+        many = sizes.max() >= MANY or (bool(scored) and scored[0].binary)
+        role = "repeat" if table.per_item or "seed" in table.roles else "item" if many else "seed"
+        role = "task" if table.across == "model" and not key and not many else role
+        names = [f"row {number + 1}" for number in copy] if role == "task" else copy + 1
+        table.roles.setdefault(role, []).append(table.add("position", names))
+
+
+def tell_rows_apart(table: Table) -> None:
+    """Give roles to the columns without which rows would repeat, and settle the rows that still do."""
+    if not table.repeats([each for each in table.key(KEY) if each not in table.key(("date", *scores.BUDGETS))]):
+        return
+    _complete(table)
+    extra = [] if table.per_item else table.key(("seconds", "cost"))
+    key = [*table.key(KEY), *table.qualifiers]
+    # A model measured at several costs is a curve, but a time that differs a little in every run is not.
+    curve = bool(extra) and table.source.options.repeated_rows is None and not table.repeats([*key, *extra])
+    if table.repeats(key) and not (curve and any(each.name in ("seconds", "cost") for each in extra)):
+        _repeated_rows(table, key)

@@ -1,0 +1,221 @@
+"""A table being read: what its columns' cells show, the roles given so far, and what is left in doubt."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evalbook import metrics, scores
+from evalbook.errors import Choice, InputError
+from evalbook.readers import columns
+from evalbook.readers.cells import Cells, Numbers, labels
+from evalbook.readers.source import LEFT_OUT, Source
+
+SAMPLE = 1000  # rows by which a column's kind is judged
+SECTION = "section"  # the heading given to a document's subheadings
+_PAIR = r"\d+[.,]\d+%? ?/ ?\d+[.,]\d+%?"
+
+
+@dataclass(eq=False)
+class Column:
+    """One column. All that is known of it is worked out on first use, and from a sample where that is enough."""
+
+    name: str
+    cells: pd.Series
+    reader: Cells
+    parts: tuple[str, ...] = ()
+    """Its headings from the top row down, where it has several."""
+    bold: frozenset[object] = frozenset()
+    """The rows in which it is bold."""
+
+    @cached_property
+    def labels(self) -> pd.Series:
+        return labels(self.cells)
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return self.reader.numbers(self.cells)
+
+    @cached_property
+    def sample(self) -> pd.Series:
+        """Cells from all over the column."""
+        if len(self.cells) <= SAMPLE:
+            return self.cells
+        some = self.cells.iloc[np.sort(np.random.default_rng(0).integers(len(self.cells), size=SAMPLE))]
+        if isinstance(some.dtype, pd.CategoricalDtype):
+            some = some.astype(some.cat.categories.dtype if some.notna().all() else object)
+        # A log may hold a score in one row of thousands.
+        return some if labels(some).count() > 20 else self.cells[self.labels.notna()].head(SAMPLE)
+
+    @cached_property
+    def sampled(self) -> Numbers:
+        return self.reader.numbers(self.sample, whole=True)
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """The numbers in the sample."""
+        return self.sampled.value[~np.isnan(self.sampled.value)]
+
+    @cached_property
+    def names(self) -> pd.Index:
+        """The distinct texts in the sample."""
+        return (self.labels if self.sample is self.cells else labels(self.sample)).cat.categories
+
+    @cached_property
+    def kind(self) -> str:
+        """'number', 'flag' (words like true and fail), 'text' or 'empty'."""
+        bad = self.sampled.bad
+        pairs = labels(self.sample[bad]).astype("str").str.fullmatch(_PAIR).sum() if bad.any() else 0
+        if bad.sum() - pairs > len(self.known) + pairs:
+            return "text"
+        return "flag" if self.sampled.flags else "number" if len(self.known) + pairs else "empty"
+
+    @cached_property
+    def whole(self) -> bool:
+        return (
+            self.kind == "number" and self.sampled.percent is None and (self.known == self.known.round()).all()
+        )
+
+    @cached_property
+    def binary(self) -> bool:
+        return self.kind in ("number", "flag") and bool(np.isin(self.known, (0, 1)).all())
+
+    @cached_property
+    def distinct(self) -> int:
+        return len(self.labels.cat.categories)
+
+    @cached_property
+    def is_label(self) -> bool:
+        """Whether its cells are short texts that could name something: no links, prose or dates."""
+        if self.kind != "text":
+            return False
+        unfit = self.names.str.match(r"https?://|\d{4}[-/.]\d\d?([-/.]\d\d?)?($|[ T])|\d\d?/\d\d?/\d{4}")
+        prose = self.names.str.count(" ") > (40 if self.names.str.startswith("{").all() else 9)
+        return bool((unfit | prose | (self.names.str.len() > 400)).mean() < 0.5)
+
+    @cached_property
+    def leaning(self) -> tuple[str, float]:
+        return columns.leaning(list(self.names[:200])) if self.kind == "text" else ("", 0.0)
+
+    @cached_property
+    def metric(self) -> metrics.Metric | None:
+        """What its heading says that it measures."""
+        found = metrics.find(self.name)
+        if found and found.kind == "cost" and self.sampled.percent is not None:
+            return None
+        if not found and self.kind == "number" and self.sampled.timed:
+            return metrics.catalogue()["time"]
+        return found
+
+    @property
+    def is_cost(self) -> bool:
+        return self.metric is not None and self.metric.kind == "cost"
+
+    @property
+    def is_quality(self) -> bool:
+        """Whether it is a metric that says how good a model is."""
+        return self.metric is not None and not self.is_cost and self.kind in ("number", "flag")
+
+
+@dataclass(eq=False)
+class Table:
+    """A grid whose columns are being given roles."""
+
+    columns: dict[str, Column]
+    source: Source
+    title: str = ""
+    roles: dict[str, list[Column]] = field(default_factory=dict)
+    """For each column of the scores table, the columns that give it."""
+    qualifiers: list[Column] = field(default_factory=list)
+    """Columns that tell apart models of one name."""
+    across: str = ""
+    """What the headings of the scores name: 'model', 'task' or 'metric'. Empty until that is known."""
+
+    @classmethod
+    def of(cls, grid: pd.DataFrame, source: Source) -> "Table":
+        about, grid = grid.attrs, pd.DataFrame(grid, copy=False)
+        reader, bold = Cells.of(grid, source.options), dict[str, set[object]]()
+        for row, name in about.get("bold", ()):
+            bold.setdefault(name, set()).add(row)
+        parts = about.get("parts", {})
+        found = {
+            name: Column(name, cells, reader, parts.get(name, ()), frozenset(bold.get(name, ())))
+            for name, cells in grid.items()
+        }
+        for name in about.get("levels", ()):
+            found[name].kind = "number" if found[name].whole else "text"  # a key called 'y' is no yes
+        if "sections" in about and SECTION not in found:
+            sections = pd.Series(about["sections"], dtype="str", name=SECTION).reindex(grid.index)
+            found[SECTION] = Column(SECTION, sections, reader)
+        table = cls(found, source, about.get("title", ""))
+        key = about.get("heading", "") if "levels" in about else ""
+        if key and not columns.has(key, "wrapper") and columns.kind_of_name(key) in ("", "model"):
+            inner = found[about["levels"][0]]
+            if inner.leaning[0] != "model" and not any("model" in columns.suggested(name) for name in found):
+                table.add("model", key)  # the one key that a document's results stand under
+        return table
+
+    @property
+    def index(self) -> pd.Index:
+        return next(iter(self.columns.values())).cells.index
+
+    @property
+    def free(self) -> list[Column]:
+        """The columns without a role, from left to right."""
+        taken = {column for each in (*self.roles.values(), self.qualifiers) for column in each}
+        return [column for column in self.columns.values() if column not in taken]
+
+    @property
+    def per_item(self) -> bool:
+        return "item" in self.roles or "text" in self.roles
+
+    def named(self, patterns: Sequence[str]) -> list[Column]:
+        return [self.columns[name] for name in columns.matching(patterns, self.columns)]
+
+    def add(self, name: str, cells: Any) -> Column:
+        """A new column, under a heading that no other has."""
+        while name in self.columns:
+            name += " "
+        reader = next(iter(self.columns.values())).reader
+        self.columns[name] = Column(name, pd.Series(cells, self.index, name=name), reader)
+        return self.columns[name]
+
+    def take(self, rows: np.ndarray) -> None:
+        """Keep these rows alone: a mask, or positions that may repeat."""
+        new = {column: replace(column, cells=column.cells.iloc[rows]) for column in self.columns.values()}
+        self.columns = {column.name: column for column in new.values()}
+        self.roles = {role: [new[column] for column in each] for role, each in self.roles.items()}
+        self.qualifiers = [new[column] for column in self.qualifiers]
+
+    def leave_out(self, unused: Iterable[Column], why: str) -> None:
+        if names := [column.name for column in unused]:
+            for name in names:
+                del self.columns[name]
+            if shown := [name for name in names if name.strip() and name != SECTION]:
+                self.source.note(LEFT_OUT, f"{columns.quoted(shown)}: {why}.")
+                self.source.left_out.extend(shown)
+
+    def ask(self, question: str, *answers: tuple[str, Choice]) -> None:
+        """Note a doubt. The reading goes on with the first answer, and the user is asked if another would matter."""
+        self.source.doubts.append(InputError(question, answers).within(self.source.name))
+
+    def key(self, roles: Iterable[str]) -> list[Column]:
+        return [column for role in roles for column in self.roles.get(role, [])]
+
+    def groups(self, key: Sequence[Column]) -> np.ndarray:
+        """One integer a row, the same for rows that agree in all of `key`."""
+        return scores.codes(frame := self._frame(key), list(frame))[0]
+
+    def distinct(self, key: Sequence[Column]) -> int:
+        return scores.distinct(frame := self._frame(key), list(frame))
+
+    def repeats(self, key: Sequence[Column]) -> bool:
+        """Whether two rows agree in all of `key`."""
+        return self.distinct(key) < len(self.index)
+
+    def _frame(self, key: Sequence[Column]) -> pd.DataFrame:
+        labelled = {str(number): column.labels.array for number, column in enumerate(key)}
+        return pd.DataFrame(labelled, pd.RangeIndex(len(self.index)), copy=False)
