@@ -49,7 +49,7 @@ def test_a_lead_bought_with_size_fails(tmp_path):
     found = scaling(tmp_path, runs(curves, 3000, **FAMILY), "claim: {model: big-9600m, over: small-1600m}")
     assert found.study.standing.check.status == "holds"
     assert list(statuses(found)) == ["150", "400", "600", "1,600"] and found.answer.status == "fails"
-    assert "One side is interpolated" in found.answer.sentence
+    assert "two nearest sizes" in found.answer.sentence
 
 
 @pytest.mark.slow

@@ -91,7 +91,10 @@ def _measured(claim: Claim, given: Condition, ruling: Ruling, row: pd.Series) ->
             why = "One number a model cannot show noise: supply scores per item, `n`, `stderr` or more tasks"
         case Reason.UNSETTLED:
             why = _unsettled(claim, row, given.seeds)
-    return [standing, why, "One side is interpolated between its sizes" if row.get("interpolated") else ""]
+    estimated = (
+        "One of the two was not run at this budget, so its score is estimated from its two nearest sizes"
+    )
+    return [standing, why, estimated if row.get("interpolated") else ""]
 
 
 def sentence(claim: Claim, given: Condition, ruling: Ruling) -> str:
