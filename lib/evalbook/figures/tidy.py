@@ -66,4 +66,6 @@ def plot_bands(
     ax = ax or pyplot.gca()
     for key, rows in data.sort_values(x).groupby(hue):
         ax.fill_between(rows[x], *_bounds(rows, y), color=palette.get(key, GREY), alpha=0.14, linewidth=0)
+        if len(rows) == 1:  # a band needs two points
+            ax.vlines(rows[x], *_bounds(rows, y), color=palette.get(key, GREY), alpha=0.5)
     return ax
