@@ -38,7 +38,7 @@ class ContaminationOptions(Options):
     twins: dict[str, str] = Field(default_factory=dict)
     """For a public task, the task that is its fresh twin."""
     released: dict[str, datetime.date] = Field(default_factory=dict)
-    """When each model was released; by default the `date` of its scores."""
+    """Another spelling of the study's `released`."""
     released_after: datetime.date = datetime.date(2023, 11, 1)
     """The date that divides older from newer models in the regression on compute."""
     membership: MembershipOptions = Field(default_factory=lambda: MembershipOptions.model_validate({}))

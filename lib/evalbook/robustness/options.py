@@ -89,7 +89,7 @@ class RobustnessOptions(Options):
     severities: list[Share] = Field(default_factory=lambda: [0.1, 0.3, 0.6], min_length=1, max_length=50)
     """From 0, which changes nothing, to 1."""
     chance: Share | dict[str, Share] | None = None
-    """The share that guessing gets right, for all tasks or by task; by default from the targets."""
+    """Another spelling of the study's `chance`."""
     baseline: str | None = None
     """The model that corruption errors are relative to; by default the claim's best rival."""
     groups: list[str] = Field(default_factory=list)

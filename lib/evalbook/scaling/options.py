@@ -19,9 +19,9 @@ class ScalingOptions(Options):
     budgets: dict[str, PositiveFloat] = Field(default_factory=dict)
     """Each model's amount of `resource`, where the results do not give it."""
     chance: NonNegativeFloat | dict[str, NonNegativeFloat] | None = None
-    """The score of guessing, in the metric's unit: one number, or one for each task."""
+    """Another spelling of the study's `chance`, in the metric's unit."""
     released: dict[str, date] = Field(default_factory=dict)
-    """Each model's release date, to express the lead in months of progress."""
+    """Another spelling of the study's `released`."""
     target: float | None = None
     """A score for which to find the budget that each method needs."""
     max_budgets: int = Field(default=24, ge=2, le=500)

@@ -1,11 +1,12 @@
 """The study file."""
 
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
 import yaml
 from charset_normalizer import from_bytes
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, ValidationError, field_validator, model_validator
 from pydantic.json_schema import GenerateJsonSchema
 
 from evalbook.contamination.options import ContaminationOptions
@@ -59,6 +60,10 @@ class Spec(Options):
     """Metrics or tasks."""
     higher_is_better: list[str] = Field(default_factory=list)
     """Metrics or tasks that evalbook does not know, or would take for better low."""
+    chance: NonNegativeFloat | dict[str, NonNegativeFloat] | None = None
+    """The share that guessing gets right (for a loss, its loss), for all tasks or by task; by default from the targets."""
+    released: dict[str, date] = Field(default_factory=dict)
+    """Each model's release date; by default its first `date`, where the dates span 180 days."""
     tasks: dict[str, TaskSpec] = Field(default_factory=dict)
     task_groups: dict[str, GroupSpec] | bool = Field(default_factory=dict)
     """Groups of tasks that share one task's weight, and weights. They override the files' groups; `false` drops those."""

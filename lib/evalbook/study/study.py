@@ -24,6 +24,7 @@ from evalbook.study import history
 from evalbook.study.chance import chance_levels
 from evalbook.study.datasets import load_dataset
 from evalbook.study.measurements import Measurements
+from evalbook.study.released import release_dates
 from evalbook.study.runs import Bench, Job, Work
 from evalbook.study.spec import Spec
 from evalbook.study.standing import Standing, stand, with_rated_votes
@@ -42,6 +43,7 @@ _DERIVED = (
     "panel",
     "standing",
     "chance",
+    "released",
     "colours",
     "memo",
 )
@@ -239,7 +241,12 @@ class Study:
     @cached_property
     def chance(self) -> dict[str, float | None]:
         """For each task, the share that a model gets right without looking at the input."""
-        return chance_levels(self.spec.robustness.chance, self.rows, self.panel, self.standing, self.datasets)
+        return chance_levels(self.spec, self.rows, self.panel, self.standing, self.datasets)
+
+    @cached_property
+    def released(self) -> pd.Series:
+        """The release date of each model that has one."""
+        return release_dates(self.spec, self.scores)
 
     @cached_property
     def colours(self) -> dict[str, str]:
