@@ -8,10 +8,6 @@ from evalbook.readers import Reading
 from evalbook.scores import as_scores
 from synthetic import study_file
 
-SECTIONS = [
-    *("by_severity", "gaps", "broken_items", "drops", "worst_case", "corruption_error", "ranking"),
-    *("other_tasks", "seeds", "groups", "slices", "behaviour", "shortcuts", "attack"),
-]
 MODELS = """
 from pathlib import Path
 

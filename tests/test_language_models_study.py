@@ -48,7 +48,7 @@ def test_the_smallest_model_gives_its_stored_results_again(stored, smallest):
     pytest.importorskip("torch")
     pytest.importorskip("transformers")
     key = ["model", "task", "variant", "severity", "item"]
-    both = eb.analyses.robustness(smallest).rows.merge(stored, on=key)
+    both = eb.analyses.robustness(smallest).all_scores().merge(stored, on=key)
     assert len(both) == (stored["model"] == "pythia-14m").sum()
     # A near tie can tip on another processor.
     assert (both["prediction_x"].astype(str) == both["prediction_y"]).mean() > 0.995, "run make.py again"

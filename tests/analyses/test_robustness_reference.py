@@ -24,32 +24,35 @@ def test_berts_tie_on_mnli_and_spread_on_hans(tmp_path, reference):
     cases = wide.filter(regex="^(Run|clean|[lsc][ne]_)").melt("Run", var_name="variant", value_name="score")
     scores = cases.rename(columns={"Run": "seed"}).assign(model="BERT", n=1000)
     scores.loc[scores["variant"] == "clean", "n"] = 9815
-    section = of_scores(tmp_path, scores, "").seeds()
-    table = section.tables[0].frame.set_index("condition")
+    table = of_scores(tmp_path, scores, "").seed_spreads().set_index("condition")
     assert table.loc["clean", ["lowest", "highest"]].tolist() == pytest.approx([83.7, 84.8], abs=0.05)
     assert table.loc["ln_subject/object_swap", ["lowest", "highest"]].tolist() == pytest.approx(
         [0, 66.2], abs=0.05
     )
     assert table.loc[["clean", "ln_subject/object_swap"], "underspecified"].tolist() == [False, True]
-    assert "from 83.7% to 84.8% on clean data" in section.title
+    assert table.index[0] == "clean"
 
 
 @pytest.mark.slow
 @pytest.mark.reference
 def test_the_berts_file_as_it_is_published(tmp_path, reference):
     shutil.copy(reference / "robustness" / "berts_of_a_feather.csv", tmp_path / "berts.csv")
-    assert "from 83.7% to 84.8% on MNLI dev acc. and from" in analysis(tmp_path / "berts.csv").seeds().title
+    first = analysis(tmp_path / "berts.csv").seed_spreads().iloc[0]
+    assert first["condition"] == "MNLI dev acc."
+    assert first[["lowest", "highest"]].tolist() == pytest.approx([83.7, 84.8], abs=0.05)
     (tmp_path / "study.yaml").write_text("results: berts.csv\nread: {columns: {seed: Run}}")
-    table = analysis(tmp_path / "study.yaml").seeds().tables[0].frame.set_index("condition")
+    table = analysis(tmp_path / "study.yaml").seed_spreads().set_index("condition")
     assert table.loc["ln_subject/object_swap", ["seeds", "highest"]].tolist() == pytest.approx([100, 66.2])
 
 
 @pytest.mark.reference
 def test_helm_perturbations_give_helms_own_worst_case(reference):
     found = analysis(reference / "formats" / "helm" / "generated")
-    worst = found.stress.worst_case().filter(like="model-a", axis=0).iloc[0]
-    assert worst[["clean", "score"]].tolist() == pytest.approx([0.5, 0.325])
-    assert found.stress.table.filter(like="model-a", axis=0)["score"].tolist() == pytest.approx([0.45])
+    worst = found.worst_cases().set_index("model").filter(like="model-a", axis=0).iloc[0]
+    assert worst[["clean", "score"]].tolist() == pytest.approx([50, 32.5])
+    assert found.drops().set_index("model").filter(like="model-a", axis=0)["score"].tolist() == pytest.approx(
+        [45]
+    )
 
 
 COUNTER = """
@@ -77,7 +80,7 @@ def test_the_public_checklist_cases_run(tmp_path, reference):
         f"robustness: {{tests: [{{cases: cases.jsonl}}, {tests}]}}"
     )
     found = analysis(tmp_path / "study.yaml")
-    [results] = found.study.run(found.behaviour_jobs)
+    results = found.behaviour_cases()
     assert (len(results), results["test"].nunique()) == (6982, 38)
     assert not results["reason"].str.contains("direction").any()
     negation = [
@@ -88,17 +91,17 @@ def test_the_public_checklist_cases_run(tmp_path, reference):
         1 + ("good" in row["texts"][0]) - ("bad" in row["texts"][0]) not in row["accepted_labels"]
         for row in negation
     ]
-    rates = found.behaviour().tables[0].frame["failure rate"]
-    assert rates["Negation", "m"] == pytest.approx(sum(wrong) / len(wrong))
+    rates = found.failure_rates().set_index(["capability", "model"])["failure_rate"]
+    assert rates["Negation", "m"] == pytest.approx(100 * sum(wrong) / len(wrong))
     assert rates["Fairness", "m"] == 0
 
 
 @pytest.mark.slow
 def test_classic_shows_underspecification_and_covers_images_and_tables():
     found = analysis("classic")
-    assert {"blur", "shift", "pixelation"} <= {trial.variant for trial in found.stress.tested}
-    assert {"noise 0.3", "imputed 0.3", "rounding 0.3"} <= set(found.other_tasks().tables[0].frame["condition"])
-    table = found.seeds().tables[0].frame
+    assert {"blur", "shift", "pixelation"} <= set(found.drops()["variant"])
+    assert {"noise 0.3", "imputed 0.3", "rounding 0.3"} <= set(found.other_task_gaps()["condition"])
+    table = found.seed_spreads()
     assert table.loc[table["model"] == "neural network", "underspecified"].any()
 
 
@@ -108,4 +111,4 @@ def test_reviews_tie_on_clean_text_and_part_under_typos():
     found = eb.analyses.robustness(study := eb.load_study("reviews"))
     assert study.standing.check.status == "inconclusive"
     assert found.answer.status == "fails"
-    assert found.behaviour().figure is not None
+    assert found.failure_rates()["capability"][0] == "negation"

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from evalbook import InputError
+from evalbook.checks import judge
 from evalbook.cli.perturb import command
 from evalbook.models.usercode import imported
 from stressed import OWN, TASK, analysis, films
@@ -96,13 +97,8 @@ def test_scores_from_another_harness_give_the_same_analysis(tmp_path, own, harne
     assert [check.to_json() for check in theirs.answer.checks] == [
         check.to_json() for check in own.answer.checks
     ]
-    pd.testing.assert_frame_equal(theirs.stress.table, own.stress.table, check_index_type=False)
-    assert (
-        theirs.broken_items()
-        .tables[0]
-        .frame["perturbed"]
-        .equals(own.broken_items().tables[0].frame["perturbed"])
-    )
+    pd.testing.assert_frame_equal(theirs.drops(), own.drops())
+    assert theirs.broken_examples()["perturbed"].equals(own.broken_examples()["perturbed"])
 
 
 def test_the_share_changed_is_printed_and_an_lm_eval_task_written(tmp_path, capsys):
@@ -169,6 +165,8 @@ def test_chance_and_rare_classes_come_from_the_task_whatever_the_harness_reports
     both.drop(columns="label").to_csv(tmp_path / "scores.csv", index=False)
     path.write_text(settings + "results: scores.csv")
     found = analysis(path)
-    assert found.chance == {"t": pytest.approx(0.9)}
-    rare = next(check for check in found.judged if check.name == "rare classes")
+    assert found.study.chance == {"t": pytest.approx(0.9)}
+    rare = next(
+        check for check in judge(found.study.claim, found.group_conditions()) if check.name == "rare classes"
+    )
     assert (rare.n, rare.gap) == (20, pytest.approx(1))

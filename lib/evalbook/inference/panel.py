@@ -200,3 +200,10 @@ def build_panel(
         tasks = [task.scaled(100) if task.ceiling == 1 and not np.nanmax(task.mean) else task for task in tasks]
     mixed = like.mixed if like is not None else bool(tasks) and mixed_units(tasks)
     return Panel(index, tuple(tasks), mixed, tuple(twins))
+
+
+def under_its_metrics(rows: pd.DataFrame, panel: Panel) -> np.ndarray:
+    """Whether each row of a scores table is of one of the panel's tasks, under that task's metric."""
+    metrics = {task.name: task.metric for task in panel.tasks}
+    wanted = rows["metric"].cat.categories.get_indexer([metrics.get(t) for t in rows["task"].cat.categories])
+    return rows["metric"].array.codes == wanted[rows["task"].array.codes]

@@ -9,6 +9,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "behaviour": ["expand", "failure_rates", "read_cases", "run_cases"],
         "options": ["Behaviour"],
         "perturbations": ["PERTURBATIONS", "changed", "perturb"],
+        "plots": ["plot_images"],
         "seeds": ["seed_spread"],
         "shortcuts": ["partial_inputs"],
         "slices": ["find_slices"],

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evalbook.display import steady
 from evalbook.errors import InputError
 from evalbook.prompts import Prompt
 from evalbook.robustness import tables
@@ -154,7 +155,7 @@ def attack(
         belief = np.zeros(len(tries))
         if chances is not None:
             column = pd.Index(chances.columns.map(label_of)).get_indexer(np.array(truth, object)[owner])
-            belief = np.where(column >= 0, chances.to_numpy(float)[np.arange(len(tries)), column], 0).round(9)
+            belief = steady(np.where(column >= 0, chances.to_numpy(float)[np.arange(len(tries)), column], 0))
         for i, own in pd.Series(owner).groupby(owner).indices.items():
             effects[i][[tries[k][1] for k in own]] = belief[own] - np.median(belief[own])
             _, site, state[i] = tries[pick := own[np.argmin(belief[own] - 2 * wrong[own])]]

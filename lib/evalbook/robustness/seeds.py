@@ -48,7 +48,7 @@ def _from_totals(rows: pd.DataFrame, top: float) -> tuple[np.ndarray, float, flo
 def seed_spread(table: pd.DataFrame) -> pd.DataFrame:
     """How far the trained copies of each model differ, on each task under each variant and severity.
 
-    Columns: `seeds`; the `lowest` and `highest` seed's score; their standard deviation `spread`; `noise`, the
+    Columns: `seeds`; their `mean`, `lowest` and `highest` score; the standard deviation `spread`; `noise`, the
     part that a finite test set explains; `p_value`, that it explains all; `clean_spread`; `beyond_noise`,
     after correcting for all rows; and `underspecified`: the seeds tie on clean data, and here they spread beyond
     noise by more than their whole clean spread.
@@ -73,13 +73,13 @@ def seed_spread(table: pd.DataFrame) -> pd.DataFrame:
             variance, k = means.var(ddof=1), len(means) - 1
             ratio = variance / max(noise, 1e-24) if variance > 1e-20 else 0.0
             p = np.nan if np.isnan(noise) else special.fdtrc(k, min(df, 1e9), ratio)
-            found.append((*cell, k + 1, means.min(), means.max(), np.sqrt(variance), np.sqrt(noise), p))
-    result = pd.DataFrame(found, columns=[*_CELL, "seeds", "lowest", "highest", "spread", "noise", "p_value"])
+            found.append((*cell, k + 1, means.mean(), means.min(), means.max(), variance**0.5, noise**0.5, p))
+    columns = [*_CELL, "seeds", "mean", "lowest", "highest", "spread", "noise", "p_value"]
+    result = pd.DataFrame(found, columns=columns)
+    task = [result[name] for name in ("model", "task", "metric")]
     clean = result["spread"].where(result["variant"] == CLEAN).astype(float)
-    result["clean_spread"] = clean.groupby([result[name] for name in _CELL[:3]]).transform("max")
+    result["clean_spread"] = clean.groupby(task).transform("max")
     beyond = result["p_value"] < 0.05 / max(len(result), 1)
     wider = result["spread"] ** 2 - result["noise"] ** 2 > result["clean_spread"] ** 2
-    apart = (
-        (beyond & (result["variant"] == CLEAN)).groupby([result[name] for name in _CELL[:3]]).transform("any")
-    )
+    apart = (beyond & (result["variant"] == CLEAN)).groupby(task).transform("any")
     return result.assign(beyond_noise=beyond, underspecified=beyond & wider & ~apart).set_index(_CELL)

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from evalbook import text
+from evalbook.display import steady
 from evalbook.errors import InputError
 from evalbook.robustness.draws import text_keys, uniform
 
@@ -17,7 +18,17 @@ SMALLEST = 20  # items
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\d_]+")  # Chinese and Japanese count by the character
 
 
-def levels(column: pd.Series, name: str, limit: int = MAX_LEVELS) -> dict[str, np.ndarray]:
+def value_names(column: pd.Series, quotes: bool = True) -> dict[object, str]:
+    """What to call each value. It goes by number without `quotes`, or if it is so long that it may be a passage."""
+    names = {}
+    for number, value in enumerate(sorted(column.dropna().unique(), key=str), 1):
+        words = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+        plain = len(words) <= 40 if quotes else words.isdigit()
+        names[value] = words if plain else f"text #{number}"
+    return names
+
+
+def levels(column: pd.Series, name: str, limit: int = MAX_LEVELS, quotes: bool = True) -> dict[str, np.ndarray]:
     """A mask for each value of a column, or for each third of a column of many numbers."""
     values = column.dropna()
     if column.dtype.kind in "iuf" and values.nunique() > 6:
@@ -29,11 +40,7 @@ def levels(column: pd.Series, name: str, limit: int = MAX_LEVELS) -> dict[str, n
             f"> {b}": column > high,
         }
     elif 1 < values.nunique() <= limit:
-        masks = {}
-        for number, value in enumerate(sorted(values.unique(), key=str), 1):
-            shown = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-            # A long value, such as a passage that items share, would quote the test set.
-            masks[f"= {shown}" if len(shown) <= 40 else f"= text #{number}"] = column == value
+        masks = {f"= {words}": column == value for value, words in value_names(column, quotes).items()}
     else:
         masks = {}
     found = {f"{name} {rule}": mask.to_numpy(bool, na_value=False) for rule, mask in masks.items()}
@@ -100,7 +107,7 @@ def find_slices(
         usable = behind & (size >= SMALLEST) & (size <= n - SMALLEST)
         z = np.where(usable, total / np.sqrt(np.maximum(size * (1 - size / n), 1)), 0)
         # So many pairs are tried that one must do clearly better than a single property.
-        z = (z * np.where(np.eye(len(z), dtype=bool), 1, 0.85)).round(9)
+        z = steady(z * np.where(np.eye(len(z), dtype=bool), 1, 0.85))
         a, b = np.unravel_index(z.argmin(), z.shape)
         if z[a, b] >= 0:
             break

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from evalbook import scores
+from evalbook.display import steady
 from evalbook.errors import InputError, unknown
 from evalbook.inference import Panel, Task, build_panel
 from evalbook.inference.gaps import with_intervals
 from evalbook.inference.kendall import kendall
 from evalbook.inference.pairs import pairs
+from evalbook.inference.panel import under_its_metrics
 from evalbook.inference.ranks import own_scores
 from evalbook.robustness.chance import TOPS
 
@@ -116,12 +118,6 @@ class Stress:
         return [trial for trial in self.trials if trial.changed != 0]
 
     @cached_property
-    def lead(self) -> str:
-        """The first of `models` that has a drop."""
-        measured = set(self.table["drop"].dropna().index.get_level_values("model"))
-        return next(model for model in self.models if model in measured)
-
-    @cached_property
     def original(self) -> np.ndarray:
         """For each row, the position of the clean row of the same model, item, seed and repeat; else −1."""
         key, size = scores.codes(self.rows, ["model", "task", "item", "seed", "repeat"])
@@ -169,22 +165,22 @@ class Stress:
         return str(self.table.to_html(float_format="{:.3g}".format, max_rows=60))
 
     def curves(self, variant: str) -> pd.DataFrame:
-        """model, x (the severity, with the clean score at 0), value, low and high."""
+        """model, severity (0 for the clean score, 1 where it has none), condition, score, low and high."""
         own = [trial for trial in self.trials if trial.variant == variant]
-        measured = self.table.xs(variant, level="variant").reset_index().fillna({"severity": 1.0})
-        start = score_table(own[-1].reference, list(measured["model"].unique())).reset_index()
+        measured = self.table.xs(variant, level="variant").reset_index()
+        measured["condition"] = [condition_name(variant, severity) for severity in measured["severity"]]
+        clean = score_table(own[-1].reference, list(measured["model"].unique())).reset_index()
         idle = [0.0, *(trial.severity for trial in own if trial.changed == 0)]
-        points = pd.concat([*(start.assign(severity=severity) for severity in idle), measured])
-        return points.rename(columns={"severity": "x", "score": "value"})[
-            ["model", "x", "value", "low", "high"]
-        ]
+        points = pd.concat([*(clean.assign(severity=severity, condition=CLEAN) for severity in idle), measured])
+        return points.fillna({"severity": 1.0})[["model", "severity", "condition", "score", "low", "high"]]
 
     def plot(self, ax: "Axes | None" = None, variant: str | None = None) -> "Axes":
         """Draw score against severity for one variant (default: the first)."""
         from evalbook.figures import draw_on, lines, palette
 
         variant = variant or self.tested[0].variant
-        return draw_on(ax, lines, self.curves(variant), f"severity of {variant}", "score", palette(self.models))
+        points = self.curves(variant).rename(columns={"severity": "x", "score": "value"})
+        return draw_on(ax, lines, points, f"severity of {variant}", "score", palette(self.models))
 
     def worst_case(self, trials: Sequence[Trial] | None = None) -> pd.DataFrame:
         """Each model's `score`, `low` and `high` with every item at its worst, and its `clean` score on those items.
@@ -240,16 +236,12 @@ class Stress:
 def _order(panel: Panel) -> pd.Series:
     """What ranks the models that have all of the panel's tasks; higher is better."""
     board = (panel.board * panel.signs).dropna()
-    return panel.mean(board.round(9).rank() if panel.mixed else board).round(9)
+    return steady(panel.mean(steady(board).rank() if panel.mixed else board))
 
 
 def _comparable(table: pd.DataFrame, clean: Panel) -> pd.DataFrame:
     """The rows of the clean panel's models, tasks and metrics, at the budgets of their clean scores."""
-    metrics = {task.name: task.metric for task in clean.tasks}
-    wanted = table["metric"].cat.categories.get_indexer([metrics.get(t) for t in table["task"].cat.categories])
-    keep = (table["metric"].array.codes == wanted[table["task"].array.codes]) & table["model"].isin(
-        clean.models
-    )
+    keep = under_its_metrics(table, clean) & table["model"].isin(clean.models)
     rows = scores.final(table if keep.all() else table[keep])
     for budget in rows.columns.intersection(scores.BUDGETS):
         if scores.varies_by_run(table, budget):

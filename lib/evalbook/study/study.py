@@ -14,11 +14,12 @@ from evalbook.cache import Cache
 from evalbook.errors import InputError, Missing, unknown
 from evalbook.figures import palette
 from evalbook.inference import Leaderboard, Panel, build_panel
-from evalbook.inference.panel import groups_of
+from evalbook.inference.panel import groups_of, under_its_metrics
 from evalbook.models import Dataset, score_test
 from evalbook.models.usercode import blamed
 from evalbook.readers import Reading, Settings, read
 from evalbook.robustness.chance import allowing_for_room, chance_of
+from evalbook.robustness.slices import value_names
 from evalbook.sections import Destination
 from evalbook.study import history
 from evalbook.study.chance import chance_levels
@@ -263,11 +264,7 @@ class Study:
 
     def on_main_metrics(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Those rows of a scores table that are of the claim's tasks, each under its headline metric."""
-        metrics = {task.name: task.metric for task in self.headline.tasks}
-        wanted = rows["metric"].cat.categories.get_indexer(
-            [metrics.get(t) for t in rows["task"].cat.categories]
-        )
-        return rows[rows["metric"].array.codes == wanted[rows["task"].array.codes]]
+        return rows[under_its_metrics(rows, self.headline)]
 
     def panel_of(self, rows: pd.DataFrame) -> Panel:
         """Rows of one condition as a panel like the headline's: its models, tasks, metrics and unit."""
@@ -302,10 +299,10 @@ class Study:
         """A condition for each value of a column of `rows`. A group can fail a pillar, and cannot make it hold."""
         if column not in self.rows:
             raise unknown("column", column, self.rows.columns)
-        return [
-            self.condition(f"{column} = {value}", rows, f"on items with {column} = {value}", main=False)
-            for value, rows in self.on_main_metrics(self.rows).groupby(column)
-        ]
+        rows = self.on_main_metrics(self.rows)
+        names = value_names(rows[column], self.spec.quotes or column not in ("target", "prediction", "item"))
+        rules = {f"{column} = {names[value]}": own for value, own in rows.groupby(column)}
+        return [self.condition(rule, own, f"on items with {rule}", main=False) for rule, own in rules.items()]
 
     def check(self, name: str, rows: pd.DataFrame, where: str = "", tried: int = 1) -> checks.Check:
         """Judge the claim on some rows of scores. `record` then corrects it for the pillar's other checks.

@@ -1,25 +1,25 @@
-"""The section that shows items which a perturbation broke."""
+"""Inputs before and after a perturbation: made-up ones, and those that it broke."""
 
 import re
 from difflib import SequenceMatcher
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evalbook import text
-from evalbook.analyses.base import section
-from evalbook.analyses.of_robustness.plan import applied
-from evalbook.analyses.of_robustness.stressed import SUPPLY, Stressed
-from evalbook.figures import Plot
+from evalbook.analyses.of_robustness.plan import applied, plan
+from evalbook.analyses.of_robustness.trials import need_stress
+from evalbook.errors import Missing
 from evalbook.models import take
 from evalbook.prompts import Prompt
-from evalbook.robustness import plots
 from evalbook.robustness.draws import text_keys
-from evalbook.robustness.perturbations import as_frame, channels_first
-from evalbook.robustness.trials import CLEAN, Stress, condition_name
-from evalbook.sections import Marked, Section, Table, missing
+from evalbook.robustness.made_up import made_up
+from evalbook.robustness.perturbations import PERTURBATIONS, as_frame, channels_first
+from evalbook.robustness.trials import condition_name
+from evalbook.sections import Marked
+from evalbook.sections.tables import with_hashed_items
+from evalbook.study import Study, once
 
 EXCERPT = 400  # characters
 
@@ -42,117 +42,122 @@ def marked(old: str, new: str) -> Marked:
     return Marked(opening + new[first : first + EXCERPT] + closing, tuple(kept))
 
 
-def _as_text(old: Any, new: Any) -> tuple[str, str]:
-    """One input before and after; of a table's row, the cells that changed."""
+def need_quotes(study: Study) -> None:
+    if not study.spec.quotes:
+        raise Missing("Examples are left out by `quotes: false`.")
+
+
+def _shown(old: Any, new: Any) -> dict[str, Any]:
+    """A batch of one input, `original` and `perturbed`: images, marked texts, or the cells of a row that changed."""
+    if old.ndim > 2:
+        before, after = (np.moveaxis(each, 1, 3)[0] if channels_first(each) else each[0] for each in (old, new))
+        return {"original_image": before, "perturbed_image": after}
     if old.ndim == 1:
-        return (old[0].text, new[0].text) if isinstance(old[0], Prompt) else (old[0], new[0])
-    rows = [
-        as_frame(each).astype(object).iloc[0].map(lambda x: text.number(x) if isinstance(x, float) else str(x))
-        for each in (old, new)
-    ]
-    before, after = (
-        "; ".join(f"{name}: {cell}" for name, cell in row[rows[0] != rows[1]].items()) for row in rows
-    )
-    return before, after
+        before, after = (each[0].text if isinstance(each[0], Prompt) else each[0] for each in (old, new))
+    else:
+        rows = pd.concat([as_frame(old), as_frame(new)]).astype(object)
+        cells = rows.map(lambda cell: text.number(cell) if isinstance(cell, float) else str(cell))
+        changed = cells.loc[:, cells.nunique() > 1]
+        before, after = (
+            "; ".join(f"{name}: {cell}" for name, cell in row.items()) for _, row in changed.iterrows()
+        )
+    return {"original": marked(after, before), "perturbed": marked(before, after)}
 
 
-def _broken(stress: Stress, model: str, rival: str | None) -> pd.DataFrame:
-    """The model's perturbed rows that score worse than their clean ones, the most telling first."""
-    rows, old = stress.rows, stress.original
+def made_up_examples(study: Study, severity: float = 0.6) -> pd.DataFrame:
+    """A row for each of evalbook's perturbations that the claim meets, on an input that is no test item.
+
+    `variant`, with `original` and `perturbed` for texts and rows, or `original_image` and `perturbed_image`.
+    """
+    stress = need_stress(study)
+    kinds = {
+        each.name: study.datasets[task].kind
+        for task in study.claim_tasks
+        for each in plan(study)[task]
+        if each.own is None
+    }
+    if not study.spec.tasks and "changed" in stress.rows:  # scores of inputs that `evalbook perturb` exported
+        kinds = dict.fromkeys(PERTURBATIONS["prompt"], "prompt")
+    variants = dict.fromkeys(trial.variant for trial in stress.tested if trial.variant in kinds)
+    if not variants:
+        raise Missing("Examples are shown only for evalbook's own perturbations.")
+    return pd.DataFrame({"variant": name, **_shown(*made_up(kinds[name], name, severity))} for name in variants)
+
+
+@once
+def _paired_rows(study: Study) -> pd.DataFrame:
+    """The perturbed rows of the two first models with item scores, with each one's `merit` and `loss`."""
+    stress = need_stress(study)
     places = np.concatenate([trial.places for trial in stress.tested])
-    places = places[(old[places] >= 0) & rows["model"].isin([model, rival]).to_numpy()[places]]
-    found = rows.iloc[places].filter(
-        ["model", "task", "item", "variant", "severity", "score", "target", "prediction"]
+    places = places[stress.original[places] >= 0]
+    if not len(places):
+        raise Missing("Supply perturbed scores per item to see the items that broke.")
+    places = places[stress.rows["model"].iloc[places].isin(_pair(study, stress.rows["model"].iloc[places]))]
+    score, sign = stress.rows["score"].to_numpy(), stress.signs[places]
+    rows = stress.rows.iloc[places].filter(
+        ["model", "task", "item", "variant", "severity", "target", "prediction"]
     )
-    sign = stress.signs[places]
-    found = found.assign(
-        loss=sign * (rows["score"].to_numpy()[old[places]] - found["score"]), merit=sign * found["score"]
-    )
-    key = ["task", "item", "variant", "severity"]
-    theirs = (
-        found[found["model"] == rival].groupby(key, dropna=False)["merit"].min().rename("theirs").reset_index()
-    )
-    found = found[(found["model"] == model) & (found["loss"] > 0)].merge(theirs, how="left", on=key)
-    found = found.assign(
-        alone=found["theirs"] > found["merit"], draw=text_keys(found["item"].astype("str").tolist(), "")
-    )
-    return found.sort_values(
-        ["alone", "severity", "loss", "draw", "variant"], ascending=[False, True, False, True, True]
-    )
+    return rows.assign(merit=sign * score[places], loss=sign * (score[stress.original[places]] - score[places]))
 
 
-class Examples(Stressed):
-    def _inputs(self, row: Any) -> tuple[Any, Any] | None:
-        """The row's input before and after, where the study has the task and made the perturbation."""
-        made = [
-            each
-            for each in self.plan.get(row.task, ())
-            if each.name == row.variant and row.severity in each.severities
-        ]
-        if not made or not len(place := np.flatnonzero(self.study.datasets[row.task].items == row.item)):
-            return None
-        dataset = self.study.datasets[row.task]
-        return (old := take(dataset.inputs, place)), applied(dataset, made[0], old, row.severity)
+def _pair(study: Study, models: pd.Series) -> list[str]:
+    return list(study.shown(2, models.unique()))
 
-    @section
-    def broken_items(self, limit: int = 5) -> Section:
-        """Items that the claimed model gets right until a mild edit, as far as possible one for each perturbation."""
-        if (stress := self.stress) is None or not any(
-            (stress.original[t.places] >= 0).any() for t in stress.tested
-        ):
-            return missing(
-                SUPPLY if stress is None else "Supply perturbed scores per item to see the items that broke."
-            )
-        paired = set(
-            stress.rows.loc[(stress.original >= 0) & (stress.rows["variant"] != CLEAN), "model"].unique()
-        )
-        model, rival = (*(name for name in stress.models if name in paired), None, None)[:2]
-        found = _broken(stress, str(model), rival).drop_duplicates(["task", "item"])
-        if found.empty:
-            return Section(f"No item scores worse for {model} under any perturbation than it does clean.")
-        tried = (stress.original >= 0) & (stress.rows["variant"] != CLEAN) & (stress.rows["model"] == model)
-        items = text.count(len(stress.rows.loc[tried, ["task", "item"]].drop_duplicates()), "item")
-        title = f"On {len(found):,} of {items}, at least one perturbation makes {model} do worse."
-        turn = found.groupby("variant").cumcount()
-        chosen = found.loc[turn.sort_values(kind="stable").index[: max(limit, 0)]]
-        lines, pictures = [], []
-        for row in chosen.itertuples():
-            name = condition_name(row.variant, row.severity)
-            line = {"task": row.task, "item": row.item, "condition": name}
-            if (pair := self._inputs(row)) is not None and pair[0].ndim > 2:
-                old, new = (np.moveaxis(each, 1, 3)[0] if channels_first(each) else each[0] for each in pair)
-                pictures.append((old, new, f"target: {row.target}", f"{name}\nanswer: {row.prediction}"))
-            elif pair is not None:
-                before, after = _as_text(*pair)
-                line = {
-                    "condition": name,
-                    "original": marked(after, before),
-                    "perturbed": marked(before, after),
-                }
-            lines.append(
-                line | {"target": getattr(row, "target", None), "answer": getattr(row, "prediction", None)}
-            )
-        figure = None
-        if pictures and self.study.spec.quotes:
-            olds, news, above, below = map(list, zip(*pictures, strict=True))
-            figure = Plot(
-                partial(plots.image_pairs, images=olds + news, captions=above + below),
-                3.2,
-                2 * len(olds),
-                len(olds),
-            )
-        note = "These are the mildest edits that did it" + (
-            f", first those that {rival} withstood" if rival else ""
-        )
-        table = pd.DataFrame(lines).dropna(axis=1, how="all")
-        note += ". They are picked, not typical. "
-        if pictures or "perturbed" in table:
-            note += "Check that a person would still give the same answer."
-        else:
-            note += "The scores do not hold the inputs: look these items up, and check that each edit is fair."
-        return Section(
-            title,
-            [note],
-            figure,
-            [Table(table, "The items" if figure else "", limit=limit, folded=bool(figure), quotes=True)],
-        )
+
+def broken_items(study: Study) -> pd.DataFrame:
+    """A row for each perturbed item of the claimed model. Those broken by the mildest edit come first.
+
+    `model`, `task`, `item`, and whether any perturbation has `broken` it; for the broken, `variant`, `severity`,
+    whether the best rival `withstood` that edit and, unless `quotes` is false, `target` and `prediction`.
+    """
+    rows, key = _paired_rows(study), ["task", "item", "variant", "severity"]
+    own = rows["model"] == _pair(study, rows["model"])[0]
+    theirs = rows[~own].groupby(key, dropna=False)["merit"].min().reset_index(name="theirs")
+    found = rows[own].merge(theirs, how="left", on=key)
+    found["broken"] = found["loss"] > 0
+    found["withstood"] = found["broken"] & (found["theirs"] > found["merit"])
+    found["draw"] = text_keys(found["item"].astype("str").tolist(), "")
+    ascending = {
+        "broken": False,
+        "withstood": False,
+        "severity": True,
+        "loss": False,
+        "draw": True,
+        "variant": True,
+    }
+    found = found.sort_values(list(ascending), ascending=list(ascending.values()))
+    found = found.drop_duplicates(["task", "item"], ignore_index=True)
+    about_edit = found.filter(["variant", "severity", *(["target", "prediction"] if study.spec.quotes else [])])
+    found = found[["model", "task", "item", "broken", "withstood"]].join(about_edit[found["broken"]])
+    found = found.astype(dict.fromkeys(found.select_dtypes("category"), "str"))
+    return found if study.spec.quotes else with_hashed_items(found)
+
+
+def _inputs(study: Study, row: pd.Series) -> dict[str, Any]:
+    """The row's input before and after, where the study has the task and made the perturbation."""
+    for each in plan(study).get(row["task"], ()):
+        dataset = study.datasets[row["task"]]
+        place = np.flatnonzero(dataset.items == row["item"])
+        if each.name == row["variant"] and row["severity"] in each.severities and len(place):
+            old = take(dataset.inputs, place)
+            return _shown(old, applied(dataset, each, old, row["severity"]))
+    return {}
+
+
+def broken_examples(study: Study, limit: int = 5) -> pd.DataFrame:
+    """A row for each of the first `broken_items`, with as many different perturbations as there can be.
+
+    `task`, `item`, `condition` and, unless `quotes` is false, `target`, `prediction` and any inputs that the study
+    has, as in `made_up_examples`.
+    """
+    broken, lines = broken_items(study).query("broken"), []
+    turn = broken.groupby("variant").cumcount()
+    for _, row in broken.loc[turn.nsmallest(limit).index].iterrows():
+        line = {
+            "task": row["task"],
+            "item": row["item"],
+            "condition": condition_name(row.variant, row.severity),
+        }
+        inputs = _inputs(study, row) if study.spec.quotes else {}
+        lines.append(line | inputs | row.filter(["target", "prediction"]).to_dict())
+    return pd.DataFrame(lines).dropna(axis=1, how="all")

@@ -15,7 +15,7 @@ from evalbook.models.dataset import Inputs
 from evalbook.models.usercode import blamed, code_digest, imported
 from evalbook.robustness.perturbations import PERTURBATIONS, as_frame, contents, perturb
 from evalbook.robustness.tables import is_prose
-from evalbook.study import Study
+from evalbook.study import Study, once
 
 # Left out: what can change the right answer (names, places, gender), and what most models refuse (missing).
 DEFAULTS = {
@@ -62,6 +62,7 @@ def _for_task(study: Study, dataset: Dataset) -> Iterator[Perturbation]:
             yield Perturbation(*settings)
 
 
+@once
 def plan(study: Study) -> dict[str, tuple[Perturbation, ...]]:
     """The perturbations that suit each of the study's own tasks."""
     asked = study.spec.robustness.perturbations
@@ -101,9 +102,8 @@ def distinct(clean: Inputs, versions: list[Inputs]) -> tuple[Inputs, np.ndarray]
                     first.append(i)
                 row[i] = seen[content]
         parts.append(take(version, np.array(first, int)))
-    return pd.concat(parts, ignore_index=True) if isinstance(clean, pd.DataFrame) else np.concatenate(
-        parts
-    ), places
+    joined = pd.concat(parts, ignore_index=True) if isinstance(clean, pd.DataFrame) else np.concatenate(parts)
+    return joined, places
 
 
 _recent: dict[tuple[str, Perturbation], tuple[Inputs, np.ndarray]] = {}

@@ -1,26 +1,31 @@
-"""The section on what can be scored without doing the task."""
+"""What can be scored without doing the task."""
 
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from evalbook import text
-from evalbook.analyses.base import section
-from evalbook.analyses.of_robustness.display import grouped
-from evalbook.analyses.of_robustness.stressed import Stressed
-from evalbook.analyses.of_robustness.work import completed, score_partial
-from evalbook.errors import unknown
+from evalbook.analyses.of_robustness.work import (
+    classified_tasks,
+    completed,
+    first_copies,
+    score_partial,
+    with_clean,
+)
+from evalbook.display import in_display_units, steady
+from evalbook.errors import Missing, unknown
 from evalbook.inference import build_panel
 from evalbook.models import Dataset
 from evalbook.robustness.chance import guessing
 from evalbook.robustness.trials import score_table
 from evalbook.scores import as_scores
-from evalbook.sections import Section, Table, missing
-from evalbook.study import Job
+from evalbook.study import Job, Study
 
-WHOLE = "whole input"
-BOUNDED = ["accuracy", "low", "high"]
+WHOLE = "the whole input"
+
+
+def shortcut_jobs(study: Study) -> list[Job]:
+    return first_copies(study, partial(score_partial, seed=study.spec.seed), classified_tasks(study))
 
 
 def _constant(dataset: Dataset, has_classes: bool) -> tuple[str, pd.DataFrame]:
@@ -34,43 +39,33 @@ def _constant(dataset: Dataset, has_classes: bool) -> tuple[str, pd.DataFrame]:
 def _summed_up(frames: list[pd.DataFrame], models: list[str], has_classes: bool) -> pd.DataFrame:
     """Each model's accuracy with its interval and, where there are classes, its macro-F1."""
     rows = pd.concat(frames).filter(["model", "item", "cluster", "score", "target", "prediction"])
-    table = score_table(build_panel(as_scores(rows), models), models).set_axis(BOUNDED, axis=1)
+    table = score_table(build_panel(as_scores(rows), models), models).rename(columns={"score": "accuracy"})
     if has_classes:
-        table["macro-F1"] = build_panel(as_scores(rows.assign(metric="macro_f1")), models).board.mean(axis=1)
+        table["macro_f1"] = build_panel(as_scores(rows.assign(metric="macro_f1")), models).board.mean(axis=1)
     return table
 
 
-class Shortcuts(Stressed):
-    def shortcut_jobs(self) -> list[Job]:
-        return self.first_copies(partial(score_partial, seed=self.study.spec.seed), self.classified)
+def shortcut_scores(study: Study, task: str | None = None, models: int = 8) -> pd.DataFrame:
+    """A row for each model and version of a task's inputs (default: the claim's first task).
 
-    @section
-    def shortcuts(self, task: str | None = None, limit: int = 8) -> Section:
-        """What a constant answer and partial inputs score on a task (default: the claim's first)."""
-        if not (jobs := self.shortcut_jobs()):
-            return missing("Give the study `models`, and `tasks` with right answers, to score partial inputs.")
-        if (task := task or self.classified[0]) not in self.classified:
-            raise unknown("task of the claim", task, self.classified)
-        parts: dict[str, list[pd.DataFrame]] = {WHOLE: []}
-        for _, clean, changed in self.with_clean([job for job in jobs if job.task == task]):
-            parts[WHOLE].append(clean)
-            for name, own in changed.groupby("variant", sort=False):
-                parts.setdefault(name, []).append(completed(clean, own.assign(variation=0), 1))
-        dataset, colours = self.study.datasets[task], self.study.shown(8, [job.model for job in jobs])
-        model, has_classes = next(iter(colours)), guessing(pd.Series(dataset.target), "") is not None
-        rule, frame = _constant(dataset, has_classes)
-        parts[rule] = [frame.assign(model=model)]
-        found = {name: _summed_up(frames, list(colours), has_classes) for name, frames in parts.items()}
-        table = pd.concat(found, names=["input"])
-        mine = table["accuracy"].xs(model, level="model")
-        best = mine.drop([WHOLE, rule]).round(9).nlargest(limit)
-        scored = [f"{text.percent(mine[name])} from {name}" for name in best.index[:1]]
-        scored.append(f"{text.percent(mine[WHOLE])} from the whole input")
-        title = f"On {task}, {model} scores {' and '.join(scored)}; always giving {rule} scores {text.percent(mine[rule])}."
-        note = "A model trained on partial inputs could score more than these, so a low score rules out no shortcut."
-        xlabel = f"accuracy (%), with 95% intervals; dotted: {rule}"
-        figure = grouped(table.loc[[WHOLE, *best.index], BOUNDED] * 100, xlabel, colours, 100 * mine[rule])
-        table = table.reset_index().assign(model=lambda rows: rows["model"].where(rows["input"] != rule))
-        return Section(
-            title, [note], figure, [Table(table, "Every score", [*BOUNDED, "macro-F1"], limit=60, folded=True)]
-        )
+    `task`, `input`, `model`, `accuracy`, `low`, `high` and, with classes, `macro_f1`. The whole input comes first,
+    then the parts from the one that serves the claimed model best. The last row is a constant answer.
+    """
+    tasks = classified_tasks(study)
+    if not tasks:
+        raise Missing("Give the study `models`, and `tasks` with right answers, to score partial inputs.")
+    if (task := task or tasks[0]) not in tasks:
+        raise unknown("task of the claim", task, tasks)
+    frames: dict[str, list[pd.DataFrame]] = {WHOLE: []}
+    for _, clean, changed in with_clean(study, [job for job in shortcut_jobs(study) if job.task == task]):
+        frames[WHOLE].append(clean)
+        for name, own in changed.groupby("variant", sort=False):
+            frames.setdefault(name, []).append(completed(clean, own.assign(variation=0), 1))
+    dataset, shown = study.datasets[task], list(study.shown(models, study.spec.models))
+    has_classes = guessing(pd.Series(dataset.target), "") is not None
+    found = {name: _summed_up(own, shown, has_classes) for name, own in frames.items()}
+    order = sorted(found, key=lambda name: (name != WHOLE, -steady(found[name]["accuracy"].iloc[0])))
+    rule, constant = _constant(dataset, has_classes)
+    found[rule] = _summed_up([constant.assign(model="no model")], ["no model"], has_classes)
+    table = pd.concat({(task, name): found[name] for name in [*order, rule]}, names=["task", "input", "model"])
+    return in_display_units(table.reset_index().astype({"model": "str"}), "share", scores=list(table.columns))

@@ -1,4 +1,4 @@
-"""What the pillar asks of a model. Each function is one job, and none repeats a clean test input."""
+"""What the pillar asks of a model. The jobs never repeat a clean test input."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,24 @@ from evalbook.robustness.behaviour import Case, label_of, run_cases
 from evalbook.robustness.draws import text_keys
 from evalbook.robustness.options import AttackOptions
 from evalbook.robustness.shortcuts import partial_inputs
+from evalbook.study import Job, Study
+from evalbook.study.runs import Work
+
+
+def classified_tasks(study: Study) -> list[str]:
+    """Those of the claim's own tasks whose answers are right or wrong."""
+    tasks = study.claim_tasks if study.spec.models else []
+    return [task for task in tasks if study.datasets[task].metric != "absolute_error"]
+
+
+def first_copies(study: Study, work: Work, tasks: list[str], models: list[str] | None = None) -> list[Job]:
+    return [job for job in study.grid(work, tasks, models) if job.copy == 0]
+
+
+def with_clean(study: Study, jobs: list[Job]) -> list[tuple[Job, pd.DataFrame, pd.DataFrame]]:
+    """Each job with the same copy's clean scores and its own frame."""
+    frames = study.run([*(Job(job.model, job.task, copy=job.copy) for job in jobs), *jobs])
+    return list(zip(jobs, frames[: len(jobs)], frames[len(jobs) :], strict=True))
 
 
 def _answers(predictor: Predictor, inputs: Inputs, places: np.ndarray) -> np.ndarray:
