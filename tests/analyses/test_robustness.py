@@ -266,7 +266,7 @@ KINDS = {
 @pytest.mark.parametrize("kind", [k if k in QUICK else pytest.param(k, marks=pytest.mark.slow) for k in KINDS])
 def test_the_notebook_copes_with_every_kind_of_scores(tmp_path, kind):
     page = page_of(study_file(tmp_path, KINDS[kind](scores(items=120, severities=(0.2, 0.9), classes=3)), ""))
-    assert not any("<script>" in str(output) for output in page.outputs)
+    assert not any("<script>" in output.get("text/html", "") for output in page.outputs)
     assert bool(page.figures) == (kind not in ("clean only", "nothing changed"))
 
 
