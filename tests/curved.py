@@ -19,3 +19,9 @@ def runs(curves, items=600, seed=0, resource="train_size", name="{curve}", **col
 
 def power(sizes, at_100, slope):
     return {size: at_100 * (size / 100) ** slope for size in sizes}
+
+
+def means(curves, **columns):
+    """One score a run, from each curve's {size: error rate}."""
+    rows = [(name, size, 1 - error) for name, errors in curves.items() for size, error in errors.items()]
+    return pd.DataFrame(rows, columns=["model", "train_size", "score"]).assign(**columns)

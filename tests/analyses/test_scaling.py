@@ -5,13 +5,11 @@ import pandas as pd
 import pytest
 
 import evalbook as eb
-from curved import power, runs
-from evalbook.analyses.of_scaling import Scaling
+from curved import means, power, runs
 from synthetic import answers, study_file
 
 pytestmark = pytest.mark.filterwarnings("error")
 SIZES = [100, 400, 1600, 6400]
-SECTIONS = [name for name in dir(Scaling) if hasattr(getattr(Scaling, name), "__wrapped__")]
 FAMILY = {"resource": "params", "name": "{curve}-{size}m"}
 
 
@@ -23,25 +21,50 @@ def statuses(analysis):
     return {check.name.split()[0]: check.status for check in analysis.answer.checks}
 
 
-def means(curves, **columns):
-    rows = [(name, size, 1 - error) for name, errors in curves.items() for size, error in errors.items()]
-    return pd.DataFrame(rows, columns=["model", "train_size", "score"]).assign(**columns)
-
-
 def test_a_lead_at_every_budget_holds(tmp_path):
     found = scaling(tmp_path, runs({"a": power(SIZES, 0.3, -0.2), "b": power(SIZES, 0.6, -0.2)}))
     assert statuses(found) == dict.fromkeys(["100", "400", "1,600", "6,400"], "holds")
-    assert found.crossovers().title == "a is not seen to change places with b."
-    assert found.slopes().title == "No slope is clearly different from that of a."
+    assert found.crossovers().empty
+    assert found.slope_gaps()["low"].item() < 0 < found.slope_gaps()["high"].item()
+
+
+def test_frames_are_in_display_units(tmp_path):
+    scores = means({"a": power(SIZES, 0.4, -0.5), "b": power(SIZES, 0.5, -0.5)}, n=9000)
+    found = scaling(tmp_path, scores, "claim: {model: a, margin: 0.01}")
+    points, gaps, slopes = found.curves(), found.budget_gaps(), found.slopes()
+    assert points["score"].tolist() == [60, 80, 90, 95, 50, 75, 87.5, 93.75] and set(points["unit"]) == {"%"}
+    assert gaps["gap"].tolist() == [10, 5, 2.5, 1.25] and set(gaps["margin"]) == {1}
+    assert slopes["slope"].tolist() == [-0.5, -0.5]
+    assert slopes["doubling"].tolist() == pytest.approx([100 * (0.5**0.5 - 1)] * 2)
+    end = found.forecasts(horizon=4).iloc[0]
+    assert end["budget"] == 25_600 and end["low"] < end["score"] == pytest.approx(97.5, abs=0.1)
+
+
+def test_an_open_scale_keeps_its_own_unit(tmp_path):
+    scores = means({"a": dict.fromkeys(SIZES, 0), "b": dict.fromkeys(SIZES, 0)}, metric="reward")
+    scores["score"] = 30 * np.log2(scores["train_size"]) - 500 + 5 * (scores["model"] == "a")
+    assert scaling(tmp_path, scores).slopes()["doubling"].tolist() == pytest.approx([30, 30])
+
+
+def test_each_task_has_its_slope(tmp_path):
+    truth = {"worse": 0.1, "fast": -0.5, "flat": 0}
+    tasks = [means({"a": power(SIZES, 0.4, slope)}, task=task, n=5000) for task, slope in truth.items()]
+    found = scaling(tmp_path, pd.concat(tasks)).task_slopes()
+    assert found["task"].tolist() == ["fast", "flat", "worse"] and found["slope"].tolist() == [-0.5, 0, 0.1]
+
+
+def test_bare_numbers_are_one_untested_check(tmp_path):
+    found = scaling(tmp_path, means({"a": power(SIZES, 0.3, -0.2), "b": power(SIZES, 0.6, -0.2)}))
+    assert statuses(found) == {"equal": "not tested"} and len(found.budget_gaps()) == 4
 
 
 def test_a_crossover_fails_the_small_budgets(tmp_path):
     found = scaling(tmp_path, runs({"a": power(SIZES, 0.6, -0.4), "b": power(SIZES, 0.35, -0.1)}, 2000))
     assert list(statuses(found).values()) == ["fails", "fails", "holds", "holds"]
     assert found.answer.checks[0].brief == "behind b at 100 training examples"
-    assert found.crossovers().title.startswith("a overtakes b at about")
-    assert found.crossings["low"].item() < 603 < found.crossings["high"].item()
-    assert found.slopes().title == "The slope of a is better than that of b."
+    (crossing,) = found.crossovers().itertuples()
+    assert crossing.low < 603 < crossing.high and crossing.beyond_noise and crossing.ahead_after == "a"
+    assert found.slope_gaps()["low"].item() < -0.3 < found.slope_gaps()["high"].item() < 0
 
 
 def test_a_lead_bought_with_size_fails(tmp_path):
@@ -49,7 +72,7 @@ def test_a_lead_bought_with_size_fails(tmp_path):
     found = scaling(tmp_path, runs(curves, 3000, **FAMILY), "claim: {model: big-9600m, over: small-1600m}")
     assert found.study.standing.check.status == "holds"
     assert list(statuses(found)) == ["150", "400", "600", "1,600"] and found.answer.status == "fails"
-    assert "two nearest sizes" in found.answer.sentence
+    assert found.budget_gaps()["interpolated"].all()
 
 
 @pytest.mark.slow
@@ -110,7 +133,7 @@ def test_what_answers_cost_does_not_join_models_by_name(tmp_path):
     scores = answers({"x": 2, "x-mini": -1, "y": 0})
     scores["tokens"] = scores["model"].map({"x": 300, "x-mini": 50, "y": 100}) + scores.index % 7
     found = scaling(tmp_path, scores)
-    assert found.answer.status == "not tested" and not found.frontier().absent
+    assert found.answer.status == "not tested" and sorted(found.frontier()["curve"]) == ["x", "x-mini", "y"]
 
 
 def test_many_checkpoints_are_thinned_and_a_broken_one_is_left_out_of_the_fit(tmp_path):
@@ -121,8 +144,8 @@ def test_many_checkpoints_are_thinned_and_a_broken_one_is_left_out_of_the_fit(tm
     scores.loc[(scores["model"] == "a") & (scores["train_size"] == 9900), "score"] = 0.3
     found = scaling(tmp_path, scores, "scaling: {max_budgets: 5}")
     assert list(statuses(found).values()) == ["holds"] * 5
-    assert "100 shared budgets were thinned" in repr(found.gaps()) and "budget of 0" in repr(found.curves())
-    assert "stands far off its own curve at 9,900" in repr(found.forecasts())
+    assert found.curves()["budget"].min() == 100 and "budget of 0" in found.curve_notes()[0]
+    assert found.forecast_lines().query("part == 'left out'")["budget"].tolist() == [9900]
 
 
 def test_a_rival_that_thinning_drops_is_named(tmp_path):
@@ -135,14 +158,13 @@ def test_the_lead_is_worth_the_factor_between_the_curves(tmp_path):
     sizes = 100 * 2 ** np.arange(7)
     scores = means({"a": power(sizes, 0.5 * 3**-0.4, -0.4), "b": power(sizes, 0.5, -0.4)}, n=100_000)
     found = scaling(tmp_path, scores, "scaling: {target: 0.8}")
-    row = found.worth().tables[0].frame.loc["b"]
-    assert row["low"] < row["factor"] == pytest.approx(3, rel=0.02) and row["factor"] < row["high"]
-    assert (row["basis"], row["matched with"]) == ("forecast", "2,200")  # 6,400 / 3, by a straight line
-    needed = [found.tracks.budget_for(name, 0.8)["budget"] for name in "ab"]
+    row = found.lead_in_budget().iloc[0]
+    assert row["low"] < row["times_needed"] == pytest.approx(3, rel=0.02) and row["times_needed"] < row["high"]
+    assert row["how"] == "forecast" and row["matched_at"] == pytest.approx(6400 / 3, rel=0.03)
+    needed = found.target_budgets()["budget"].tolist()
     assert needed == pytest.approx([100 * 2.5**2.5 / 3, 100 * 2.5**2.5], rel=0.03)
-    assert found.budget_for().title.startswith("a reaches 80% in score first, at about 340 training examples")
     with pytest.raises(eb.InputError, match="target 80 is off the scale"):
-        found.budget_for(80)
+        found.target_budgets(80)
 
 
 def test_a_lead_within_the_spread_over_tasks_may_be_worth_nothing(tmp_path):
@@ -151,14 +173,15 @@ def test_a_lead_within_the_spread_over_tasks_may_be_worth_nothing(tmp_path):
         for luck in (-0.2, -0.1, 0, 0.1, 0.2)
     ]
     found = scaling(tmp_path, pd.concat(tasks), "claim: {model: a, over: b}")
-    row = found.worth().tables[0].frame.loc["b"]
-    assert found.study.standing.check.status == "inconclusive" and row["low"] < 1 < row["factor"]
-    assert found.worth().title == "The lead of a over b is within noise, and may be worth nothing."
+    row = found.lead_in_budget().iloc[0]
+    assert found.study.standing.check.status == "inconclusive" and row["low"] < 1 < row["times_needed"]
+    assert row["within_noise"]
 
 
 def test_no_curve_is_first_to_a_target_within_noise(tmp_path):
     found = scaling(tmp_path, means({"a": power(SIZES, 0.5, -0.3), "b": power(SIZES, 0.51, -0.3)}, n=500))
-    assert "first" not in found.budget_for(0.7).title and "b would need no more" in repr(found.budget_for(0.7))
+    first, second = found.target_budgets(0.7).itertuples()
+    assert second.low < first.budget < second.budget < first.high
 
 
 def test_another_models_seeds_do_not_unpair_a_rival(tmp_path):
@@ -177,16 +200,16 @@ def test_another_models_seeds_do_not_unpair_a_rival(tmp_path):
 def test_a_rival_of_one_size_is_matched_along_the_claimed_curve(tmp_path):
     found = scaling(tmp_path, means({"a": power(SIZES, 0.4, -0.5), "b": {800: 0.2}}, n=5000))
     assert statuses(found) == {"800": "holds"}
-    assert "a matches b with about 400 training examples (95% bounds 3" in found.worth().title
+    assert found.lead_in_budget()["matched_at"].item() == pytest.approx(400)
 
 
 def test_a_forecast_crossover_is_kept_apart(tmp_path):
     found = scaling(
         tmp_path, means({"a": power(SIZES, 0.2, -0.1), "b": power(SIZES, 0.2 * 128**0.3, -0.4)}, n=10**6)
     )
-    assert found.answer.status == "holds" and "not seen" in found.crossovers().title
-    assert "Forecast, not observed: b would overtake a near 13,000" in repr(found.forecasts())
-    assert not found.forecasts().checks
+    assert found.answer.status == "holds" and found.crossovers().empty
+    (crossing,) = found.forecast_crossovers().itertuples()
+    assert crossing.winner == "b" and crossing.budget == pytest.approx(12_800, rel=0.05)
 
 
 def test_the_lead_in_months(tmp_path):
@@ -197,17 +220,21 @@ def test_the_lead_in_months(tmp_path):
     dates = {
         name: str((pd.Timestamp("2020") + pd.Timedelta(days=365.25 * t)).date()) for name, t in years.items()
     }
-    stated = scaling(tmp_path, scores, f"scaling: {{released: {dates}}}").progress()
-    assert stated.title.startswith("new is ahead of m4 by 24.0 months (95% interval 21.") and stated.drawn()
+    stated = scaling(tmp_path, scores, f"released: {dates}")
+    lead = stated.lead_in_months().iloc[0]
+    assert (lead["rival"], lead["records"]) == ("m4", 4) and 21 < lead["low"] < 22
+    assert [lead["months"], lead["yearly"]] == pytest.approx([24, 100 * (0.5**0.5 - 1)], abs=0.05)
+    assert stated.releases().query("not on_frontier")["model"].tolist() == ["also ran"]
     jumpy = scores.assign(score=[0.6, 0.61, 0.5, 0.5, 0.9, 0.95], date=list(dates.values()))
-    assert scaling(tmp_path, jumpy).progress().title.startswith("The records are too few or too uneven")
-    assert scaling(tmp_path, scores.assign(date=list(dates.values()))).progress().title == stated.title
+    assert scaling(tmp_path, jumpy).lead_in_months()["pace_factor"].item() ** 2 > 30
+    dated = scaling(tmp_path, scores.assign(date=list(dates.values())))
+    assert dated.lead_in_months()["months"].item() == lead["months"]
 
 
 def test_the_frontier_names_a_cheaper_equal(tmp_path):
     scores = pd.DataFrame({"model": list("abc"), "score": [0.8, 0.9, 0.5], "cost": [5, 2, 1], "n": 500})
-    title = scaling(tmp_path, scores, "claim: a").frontier().title
-    assert title == "a is off the frontier: b scores as well or better with a cost of 2."
+    found = scaling(tmp_path, scores, "claim: a").frontier()
+    assert found["model"].tolist() == ["c", "b", "a"] and found["on_frontier"].tolist() == [True, True, False]
 
 
 def test_the_joint_law_is_fitted_to_a_family_of_checkpoints(tmp_path):
@@ -216,50 +243,14 @@ def test_the_joint_law_is_fitted_to_a_family_of_checkpoints(tmp_path):
         {"params": n, "tokens": d, "metric": "loss", "score": 1.7 + 400 / n**0.3 + 900 / d**0.3}
     )
     scores["model"] = [f"lm-{size / 1e6:.0f}m" for size in n]
-    law = scaling(tmp_path, scores).joint_law(50)
-    assert f"is {(900 / 400) ** (1 / 0.3):.1f}" in law.title and "the 25 runs of lm" in repr(law)
-    assert "checkpoints of 4 models" in repr(scaling(tmp_path, scores[n != 3e7]).joint_law(20))
-    in_step = scores.assign(params=n * d**0.1, tokens=20 * n * d**0.1)
-    assert "cannot tell" in scaling(tmp_path, in_step).joint_law(20).title
 
+    def law(table):
+        found = scaling(tmp_path, table).joint_runs()
+        return eb.scaling.fit_joint(found["params"], found["tokens"], found["loss"], 20, groups=found["group"])
 
-def awkward():
-    two = {"<b>$x$": power(SIZES, 0.3, -0.3), "_a": power(SIZES, 0.5, -0.2)}
-    bare = means(two)
-    latency = bare.assign(task="latency", score=bare["train_size"] ** 0.5 + (bare["model"] == "_a"))
-    return {
-        "one model": runs({"a": power(SIZES, 0.5, -0.2)}, 50),
-        "ten items": runs(two, 10),
-        "all right": runs(two, 20).assign(score=1),
-        "all wrong": runs(two, 20).assign(score=0),
-        "bare": bare,
-        "two sizes": bare[bare["train_size"] < 500],
-        "negative": bare.assign(score=-5 * bare["score"], metric="reward"),
-        "lower is better": bare.assign(score=3 - 3 * bare["score"], metric="loss", stderr=0.01),
-        "mixed units": pd.concat([bare.assign(task="quiz"), latency]),
-        "missing cells": pd.concat(
-            [bare.assign(task=t).drop(index=[i, 7 - 2 * i]) for i, t in enumerate("xyz")]
-        ),
-        "items and totals": pd.concat(
-            [runs(two, 50).query("train_size > 100"), bare.query("train_size == 100")]
-        ),
-        "clusters": runs(two, 60).assign(cluster=lambda rows: rows["item"] // 6),
-        "seconds": pd.concat([bare.assign(seed=s, seconds=bare["train_size"] + s) for s in (0, 1)]),
-        "no budgets": answers({"a": 1, "b": 0}, 30),
-    }
-
-
-@pytest.mark.parametrize("kind", awkward())
-def test_every_section_copes(kind, tmp_path):
-    found = scaling(tmp_path, awkward()[kind], "scaling: {resource: seconds}" * (kind == "seconds"))
-    assert len(SECTIONS) == 12 and found.answer.checks
-    assert found.curves().absent == (kind == "no budgets")
-    for name in SECTIONS:
-        section = getattr(found, name)()
-        assert not {"nan", "inf", "None", "–"} & set(repr(section).replace(".", " ").replace("%", " ").split())
-        assert all(table.html() for table in section.tables)
-        if section.figure and kind in ("bare", "mixed units"):
-            assert b"<b>" not in section.drawn()
+    assert law(scores).optimal(1e20)["tokens_per_param"].item() == pytest.approx((900 / 400) ** (1 / 0.3), 0.01)
+    assert not law(scores[n != 3e7]).identified  # checkpoints of only four models
+    assert not law(scores.assign(params=n * d**0.1, tokens=20 * n * d**0.1)).identified
 
 
 @pytest.mark.parametrize(
@@ -268,8 +259,8 @@ def test_every_section_copes(kind, tmp_path):
         ("{families: {f: [c]}}", "unknown model in the family 'f'"),
         ("{budgets: {a: 1}}", "needs `scaling.resource`"),
         ("{resource: cost, budgets: {aa: 1}}", "Did you mean 'a'"),
-        ("{chance: 25}", "`scaling.chance` is 25"),
-        ("{chance: {quiz: 0.25}}", "unknown task in `scaling.chance`"),
+        ("{chance: 25}", "`chance` is 25"),
+        ("{chance: {quiz: 0.25}}", "unknown task in `chance`"),
     ],
 )
 def test_bad_settings(settings, message, tmp_path):
@@ -284,6 +275,6 @@ def test_pythia_from_two_lines(reference, tmp_path):
     folder = reference / "formats/lm_eval/legacy_v03_pythia"
     (tmp_path / "study.yaml").write_text(f"results: '{folder}'\nscaling: {{resource: params}}")
     found = eb.analyses.scaling(eb.load_study(tmp_path))
-    assert found.curves().title.startswith("From 70M to 12B parameters")
-    assert found.curves("lambada_openai").tables[0].frame["score"].iloc[[0, -1]].round().tolist() == [19, 71]
+    assert found.curves()["budget"].iloc[[0, -1]].tolist() == [70e6, 12e9]
+    assert found.curves("lambada_openai")["score"].iloc[[0, -1]].round().tolist() == [19, 71]
     assert "are sizes of one family" in found.answer.sentence

@@ -9,6 +9,8 @@ import pytest
 from typer.testing import CliRunner
 
 import evalbook as eb
+from evalbook.analyses import of_scaling
+from evalbook.analyses.of_scaling.evidence import budget_rows
 from evalbook.cli import application
 from evalbook.models import ModelSpec
 from evalbook.scaling.splits import subset_hash
@@ -63,7 +65,7 @@ def exported(folder):
 def test_the_curve_is_what_a_harness_gets_from_the_exported_splits(tmp_path):
     from sklearn.naive_bayes import GaussianNB
 
-    points = eb.analyses.scaling(study(tmp_path)).tracks.curves["bayes"].set_index("x")["score"]
+    points = of_scaling.curves(study(tmp_path)).query("curve == 'bayes'").set_index("budget")["score"] / 100
     splits, rows = map(json.loads, exported(tmp_path))
     data, task, scores = examples().set_axis(rows["tasks"]["blobs"]), splits["tasks"]["blobs"], []
     test = data.loc[task["test"]["items"]]
@@ -93,7 +95,7 @@ def test_bare_results_have_no_splits(tmp_path):
 def test_adding_a_size_or_a_model_fits_only_that(tmp_path, fits):
     def new_fits(**changes):
         fits.clear()
-        assert eb.analyses.scaling(study(tmp_path, **changes)).budget_checks
+        assert len(of_scaling.budget_gaps(study(tmp_path, **changes)))
         return sorted(fits)
 
     assert len(new_fits()) == 2 * (2 * 3 + 1)
@@ -105,40 +107,42 @@ def test_adding_a_size_or_a_model_fits_only_that(tmp_path, fits):
 
 def test_each_draw_trains_with_its_own_seed(tmp_path):
     code = MODELS + "from sklearn.dummy import DummyClassifier\ndice = DummyClassifier(strategy='uniform')"
-    rows = eb.analyses.scaling(study(tmp_path, ("bayes", "dice"), code=code)).rows
+    rows = budget_rows(study(tmp_path, ("bayes", "dice"), code=code))
     assert rows.query("model == 'dice' and train_size == 32").groupby("seed")["score"].mean().nunique() > 1
 
 
 def test_a_model_that_fails_on_a_small_subset_loses_only_that_point(tmp_path):
     found = eb.analyses.scaling(study(tmp_path, ("crowd", "stump"), "sizes: [32, 64, 5000]"))
-    assert list(found.tracks.curves["crowd"]["x"]) == [64, 280]
-    assert "Left out at 32 examples: model 'crowd' failed" in repr(found.curves())
-    assert "whole groups: 5000" in repr(found.curves())
+    assert found.curves().query("curve == 'crowd'")["budget"].tolist() == [64, 280]
+    _, failed, skipped = found.curve_notes()
+    assert "32 examples: model 'crowd' failed" in failed and "5000" in skipped
     with pytest.raises(eb.InputError, match="model 'crowd' failed on task 'blobs'"):
         found.study.run([Job("crowd", "blobs", rows=found.study.datasets["blobs"].train[:10])])
 
 
 def test_costs_are_recorded_and_stay_out_of_the_checks(tmp_path):
     first, second = (eb.analyses.scaling(study(tmp_path / name)) for name in "ab")
-    costs = first.measured.costs
-    assert (costs[["fit_seconds", "predict_seconds", "learned"]] > 0).all(axis=None) and costs["hardware"].all()
-    assert not costs["fit_seconds"].equals(second.measured.costs["fit_seconds"])
+    costs = first.run_costs()
+    assert (costs[["fit_seconds", "predict_seconds", "numbers_learned"]] > 0).all(axis=None) and costs[
+        "hardware"
+    ].all()
+    assert not costs["fit_seconds"].equals(second.run_costs()["fit_seconds"])
     assert first.answer.checks == second.answer.checks
-    assert "CPU seconds" in first.own_costs().title and first.own_costs().drawn()
+    assert sorted(first.timed_runs()["budget"]) == pytest.approx(sorted(costs["seconds"].clip(lower=1e-4)))
 
 
 @pytest.mark.parametrize("resource", ["seconds", "params"])
 def test_own_runs_along_another_resource(resource, tmp_path):
     found = eb.analyses.scaling(study(tmp_path, ("crowd", "bayes"), f"sizes: [64, 128], resource: {resource}"))
-    assert found.ladder.resource == resource and len(found.tracks.curves["crowd"]) == 3
-    assert found.answer.checks and not found.frontier().absent
+    assert set(found.curves()["resource"]) == {resource} and (found.curves()["curve"] == "crowd").sum() == 3
+    assert found.answer.checks and found.frontier()["on_frontier"].any()
 
 
 def test_a_heavy_model_does_all_of_its_work_in_one_stretch(tmp_path, fits, monkeypatch):
     monkeypatch.setattr(ModelSpec, "heavy", True)
     opened = study(tmp_path)
     opened.jobs = 2
-    opened.run(eb.analyses.scaling(opened).jobs())
+    opened.run(of_scaling.jobs(opened))
     assert [name for name, _ in fits] == ["bayes"] * 7 + ["stump"] * 7
 
 
@@ -146,5 +150,5 @@ def test_a_heavy_model_does_all_of_its_work_in_one_stretch(tmp_path, fits, monke
 def test_workers_give_the_same_runs(tmp_path):
     one, two = study(tmp_path / "a"), study(tmp_path / "b")
     two.jobs = 2
-    jobs = [replace(job, costs=False) for job in eb.analyses.scaling(one).jobs()]
+    jobs = [replace(job, costs=False) for job in of_scaling.jobs(one)]
     pd.testing.assert_frame_equal(pd.concat(one.run(jobs)), pd.concat(two.run(jobs)))

@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 import evalbook as eb
+from evalbook.analyses import of_scaling
 from evalbook.scaling import compare_curves, fit_curve, fit_joint
 
 DATA = Path(os.environ.get("EVALBOOK_REFERENCE_DATA", "."), "scaling")
@@ -221,7 +222,7 @@ def grid():
         (folder / "models.py").write_text(MODELS)
         (folder / "study.yaml").write_text("\n".join(lines))
         study = eb.load_study(folder)
-        return study, [job for job in eb.analyses.scaling(study).jobs() if job.rows is not None]
+        return study, [job for job in of_scaling.jobs(study) if job.rows is not None]
 
     sizes, ours, theirs, scope = [32, 64, 128, 256, 512], [], [], {}
     exec(MODELS, scope)
@@ -230,7 +231,7 @@ def grid():
             study, jobs = study_in(Path(folder), 5, sizes)
             data = study.datasets["digits"]
             study.run(study.grid())  # the fits at full size, which the headline pays for
-            ours.append(timed(lambda: eb.analyses.scaling(study).measured))  # noqa: B023
+            ours.append(timed(lambda: of_scaling.own.measure(study)))  # noqa: B023
             folds = [(rows, data.test) for rows in jobs[len(sizes) - 1].rows]
             given = {
                 "X": data.inputs.reshape(len(data.inputs), -1),

@@ -8,6 +8,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "comparison": ["Comparison", "compare_curves"],
         "curves": ["Curve", "fit_curve"],
         "joint": ["JointLaw", "fit_joint"],
+        "ladder": ["about", "amount", "short"],
+        "plots": ["budget_axis", "plot_forecasts", "plot_frontier"],
         "splits": ["nested_subsets"],
     },
 )

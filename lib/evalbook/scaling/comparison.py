@@ -11,7 +11,7 @@ from evalbook import text
 from evalbook.errors import InputError, unknown
 from evalbook.inference import build_panel, gap_table
 from evalbook.scaling import matched
-from evalbook.scaling.ladder import NOUNS, amount, choose_ladder, rough, short
+from evalbook.scaling.ladder import NOUNS, about, choose_ladder, rough, short
 from evalbook.scaling.options import ScalingOptions
 from evalbook.scaling.tracks import Tracks, common_tasks
 
@@ -24,7 +24,7 @@ MAX_BUDGETS = 200
 def crossing_sentence(crossing: pd.Series, name: str, rival: str, resource: str) -> str:
     """A row of `crossovers` in words."""
     winner, loser = (name, rival) if crossing["after"] > 0 else (rival, name)
-    where = f"at about {amount(rough(crossing['budget']), resource)}"
+    where = f"at {about(crossing['budget'], resource)}"
     if not crossing["clear"]:
         return f"{winner} seems to overtake {loser} {where}, but noise is not ruled out."
     bounds = " to ".join(short(rough(crossing[side])) for side in ("low", "high"))
@@ -57,16 +57,10 @@ class Comparison:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the gap at each budget, with the crossovers ringed."""
-        from evalbook.figures import INK, draw_on
-        from evalbook.scaling.plots import curves
+        from evalbook.figures import draw_on
+        from evalbook.scaling.plots import gaps
 
-        rows = self.gaps.rename(columns={"gap": "value"}).assign(x=self.gaps.index, model=self.rival)
-        labels = {
-            "xlabel": NOUNS[self.resource],
-            "ylabel": f"gap of {self.model}",
-            "colours": {self.rival: INK},
-        }
-        return draw_on(ax, curves, 0.0, list(self.crossovers["budget"]), table=rows, **labels)
+        return draw_on(ax, gaps, self.gaps, self.crossovers["budget"], f"gap of {self.model} over {self.rival}")
 
 
 def compare_curves(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -106,6 +106,11 @@ class Curve:
             found[BROKEN_IN_TWO] = f"Its slope changes near {where}; the fit follows the largest sizes."
         return found
 
+    @property
+    def can_forecast(self) -> bool:
+        """Whether it is neither too short nor flat."""
+        return not self.faults.keys() & {TOO_SHORT, FLAT}
+
     @cached_property
     def _trials(self) -> list[tuple[int, np.ndarray]]:
         t = self._points[0]
@@ -178,21 +183,26 @@ class Curve:
             lines.append(f"Left out as near chance: {text.count(at_chance, 'size')}.")
         return "\n".join(lines)
 
-    def drawn(self, horizon: float = 8.0, level: float = 0.9) -> dict[str, Any]:
-        """The numbers that `plots.forecast` draws."""
-        tried = self.backtest
-        return {
-            "points": pd.DataFrame({"value": self.error, "used": self.used}, index=self.x),
-            "band": self.predict(self.largest * np.geomspace(1, horizon, 16), level),
-            "backtest": tried[tried["fitted_to"] == tried["fitted_to"].min()].set_index("x")["forecast"],
-        }
+    def lines(self, horizon: float = 8.0) -> pd.DataFrame:
+        """`x` and `error` for a drawing, by `part`: the points ('measured' or 'left out'), the longest 'backtest',
+        the 'last value', and the 'forecast' with the `low` and `high` of its 90% band."""
+        points = pd.DataFrame(
+            {"x": self.x, "error": self.error, "part": np.where(self.used, "measured", "left out")}
+        )
+        start = self.backtest["fitted_to"].min()
+        tried = self.backtest.loc[self.backtest["fitted_to"] == start, ["x", "forecast"]]
+        backtest = pd.concat([points[points["x"] == start], tried.rename(columns={"forecast": "error"})])
+        last = pd.DataFrame({"x": [self.largest, self.largest * horizon], "error": self.error[self.used][-1]})
+        band = self.predict(self.largest * np.geomspace(1, horizon, 16)).rename(columns={"estimate": "error"})
+        later = {"backtest": backtest, "last value": last, "forecast": band.reset_index()}
+        return pd.concat([points, *(rows.assign(part=part) for part, rows in later.items())], ignore_index=True)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the points, the forecast with its 90% band, the longest backtest and the last value."""
         from evalbook.figures import draw_on
         from evalbook.scaling.plots import forecast
 
-        return draw_on(ax, forecast, **self.drawn(), xlabel="x", ylabel="error", log=True, key=True)
+        return draw_on(ax, forecast, self.lines())
 
 
 def reached_at(x: np.ndarray, merit: np.ndarray, target: float) -> float:

@@ -170,17 +170,15 @@ class JointLaw:
     def __repr__(self) -> str:
         return f"{self}\n{self.table.to_string(float_format=text.number)}"
 
-    def drawn(self) -> dict[str, pd.DataFrame]:
-        """The numbers that `plots.optimal_split` draws."""
-        flops = 6 * self.runs["params"] * self.runs["tokens"]
-        return {"runs": self.runs, "best": self.optimal(np.geomspace(flops.min(), 10 * flops.max(), 24))}
-
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the runs, and the best tokens a parameter at each compute budget with its interval."""
         from evalbook.figures import draw_on
         from evalbook.scaling.plots import optimal_split
 
-        return draw_on(ax, optimal_split, **self.drawn())
+        flops = 6 * self.runs["params"] * self.runs["tokens"]
+        return draw_on(
+            ax, optimal_split, self.runs, self.optimal(np.geomspace(flops.min(), 10 * flops.max(), 24))
+        )
 
 
 def fit_joint(

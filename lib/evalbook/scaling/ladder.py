@@ -27,9 +27,7 @@ SAME = 0.02  # sizes within 2% of each other count as one
 
 def short(x: float) -> str:
     """A budget as people write it: '1,448', '410M', '6.9B', '2.1e21'."""
-    if not np.isfinite(x):
-        return text.number(x)
-    if x < 99_999.5:
+    if not np.isfinite(x) or x < 99_999.5:
         return text.number(x)
     x = float(f"{x:.3g}")
     if x >= 1e15:
@@ -46,6 +44,11 @@ def rough(x: float) -> float:
 def amount(x: float, resource: str) -> str:
     """'410M parameters', 'a cost of 0.03'."""
     return f"a cost of {short(x)}" if resource == "cost" else f"{short(x)} {NOUNS[resource]}"
+
+
+def about(x: float, resource: str) -> str:
+    """An estimated budget: 'about 410M parameters'."""
+    return f"about {amount(rough(x), resource)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,11 +97,11 @@ def _given(scores: pd.DataFrame, resource: str, options: ScalingOptions) -> tupl
     before = x.count()
     if resource == "flops" and {"params", "tokens"} <= set(scores) and not per_item(scores, "tokens"):
         x = x.fillna(6.0 * scores["params"].astype(float) * scores["tokens"])
-        notes += ["FLOPs that were not given are taken as 6 × parameters × tokens."] * int(x.count() > before)
+        notes = ["FLOPs that were not given are taken as 6 × parameters × tokens."]
     if resource == options.resource == "params":
         x = x.fillna(by_model({model: size_in_name(model) for model in models}))
-        notes += ["Parameter counts that were not given are read from the names."] * int(x.count() > before)
-    return x, notes
+        notes = ["Parameter counts that were not given are read from the names."]
+    return x, notes if x.count() > before else []
 
 
 def per_item(scores: pd.DataFrame, column: str) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from evalbook.display import steady
 from evalbook.inference import Panel, Task
 from evalbook.inference.gaps import with_intervals
 from evalbook.inference.intervals import quantile
@@ -178,7 +179,7 @@ def crossovers(gaps: pd.DataFrame) -> pd.DataFrame:
         np.log(gaps.index.to_numpy(float)),
         *(gaps[c].to_numpy(float) for c in ("gap", "low", "high")),
     )
-    side = np.sign(gap.round(9))
+    side = np.sign(steady(gap))
     strict = quantile(gaps["df"].to_numpy(float), 1 - 0.05 / max(len(gaps), 1)) * gaps["stderr"].to_numpy(float)
     clear = np.abs(gaps["centre"].to_numpy(float)) > strict
     leads = np.flatnonzero(side)

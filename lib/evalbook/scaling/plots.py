@@ -1,17 +1,20 @@
-"""Drawings of curves, forecasts and frontiers."""
+"""What seaborn lacks: an axis of budgets, and a frontier with names. And the drawings behind `.plot()`."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from evalbook.figures import GREY, INK, label, legend, lines
-from evalbook.scaling.ladder import short
+from evalbook.display import with_unit
+from evalbook.figures import GREY, INK, label, legend
+from evalbook.scaling.ladder import NOUNS, short
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
 
 
 def _log_ticks(axis: "Axis", room: int = 9) -> None:
@@ -28,83 +31,85 @@ def _log_ticks(axis: "Axis", room: int = 9) -> None:
         axis.set_ticks([], minor=True)
 
 
-def _along(ax: "Axes", room: int = 9) -> None:
-    ax.set_xscale("log")
-    _log_ticks(ax.xaxis, room)
+def budget_axis(ax: "Axes", resource: str, ticks: int = 9) -> "Axes":
+    """Make x a log axis of a resource, with at most so many `ticks`, which read '410M' or '6.9B'."""
+    ax.set(xscale="log", xlabel=NOUNS.get(resource, resource))
+    _log_ticks(ax.xaxis, ticks)
+    return ax
 
 
-def curves(ax: "Axes", level: float | None = None, marks: Sequence[float] = (), **options: Any) -> None:
-    """`lines` along a log axis, with a rule at `level` and a ring on it at each of `marks`."""
-    lines(ax, **options)
-    lone = options["table"].drop_duplicates("model", keep=False)  # a band needs two points
-    ax.vlines(
-        lone["x"], lone["low"], lone["high"], [options["colours"][model] for model in lone["model"]], alpha=0.5
-    )
-    if level is not None:
-        ax.axhline(level, color=INK, linewidth=0.8)
-        ax.plot(marks, [level] * len(marks), "o", color=INK, fillstyle="none", markersize=8, zorder=6)
-    _along(ax)
+def plot_frontier(runs: pd.DataFrame, x: str, palette: Mapping[str, str], ax: "Axes | None" = None) -> "Axes":
+    """A dot at `x` and `score` for each run, coloured by `curve`, with named steps through those `on_frontier`."""
+    from matplotlib import pyplot
+
+    ax = ax or pyplot.subplots(figsize=(8, 3.8), layout="constrained")[1]
+    best = runs[runs["on_frontier"]].sort_values(x)
+    steps = pd.concat([best, best.tail(1).assign(**{x: runs[x].max()})])
+    ax.step(steps[x], steps["score"], where="post", color=INK, linewidth=0.9)
+    runs = runs.sort_values("curve", key=lambda curve: curve.isin(list(palette)), kind="stable")  # grey behind
+    shades, sizes = [palette.get(name, GREY) for name in runs["curve"]], np.where(runs["on_frontier"], 44, 16)
+    ax.scatter(runs[x], runs["score"], sizes, shades, linewidths=0, zorder=3, rasterized=len(runs) > 500)
+    ax.set(xlabel=x, ylabel=label(with_unit(runs["metric"].iloc[0], runs), 50))
+    ax.margins(0.12)
+    if "resource" in runs:
+        budget_axis(ax, runs["resource"].iloc[0])
+    legend(ax, palette)
+    # Names go on the empty side of the steps, the best first, and are left out where they would collide.
+    rising = best["score"].iloc[-1] >= runs["score"].mean()
+    taken: list = []
+    for _, run in best[::-1].drop_duplicates("model").head(30).iterrows():
+        place = {"xytext": (4, 6 if rising else -12), "textcoords": "offset points", "ha": "right"}
+        name = ax.annotate(label(run["model"], 24), (run[x], run["score"]), size=8, **place)  # type: ignore[arg-type]
+        if (box := name.get_window_extent()).count_overlaps(taken):
+            name.remove()
+        else:
+            taken.append(box)
+    return ax
 
 
-def forecast(
-    ax: "Axes",
-    points: pd.DataFrame,
-    band: pd.DataFrame,
-    backtest: pd.Series,
-    xlabel: str,
-    ylabel: str,
-    colour: str = "#0072b2",
-    log: bool = False,
-    key: bool = False,
-    room: int = 9,
-) -> None:
-    """One curve's points, its forecast and band, its longest backtest, and the last value carried forward."""
-    used, unused = points["value"][points["used"]], points["value"][~points["used"]]
-    ax.plot(used, "o", color=colour, markersize=3.5, label="measured")
-    ax.plot(unused, "x", color=INK, label="left out of the fit" if len(unused) else None)
-    ax.plot(band["estimate"], "--", color=colour, label="forecast")
+def gaps(ax: "Axes", table: pd.DataFrame, crossings: pd.Series, ylabel: str) -> None:
+    """A gap by budget, in its band, with a ring at each of the `crossings`."""
+    ax.plot(table["gap"], "o-", color=INK, markersize=3)
+    ax.fill_between(table.index, table["low"], table["high"], color=INK, alpha=0.14, linewidth=0)
+    ax.axhline(0, color=INK, linewidth=0.8)
+    ax.plot(crossings, 0 * crossings, "o", color=INK, fillstyle="none", markersize=8)
+    budget_axis(ax, str(table.index.name)).set_ylabel(label(ylabel, 50))
+
+
+def _parts(ax: "Axes", lines: pd.DataFrame, x: str, y: str, colour: str) -> None:
+    styles = {"measured": "o", "left out": "x", "forecast": "--", "backtest": "-", "last value": ":"}
+    for part, rows in lines.groupby("part", sort=False):
+        shade = colour if part in ("measured", "forecast") else INK
+        ax.plot(rows[x], rows[y], styles[part], color=shade, label=part, markersize=3.5, linewidth=1)
     ax.fill_between(
-        band.index, band["low"], band["high"], color=colour, alpha=0.16, linewidth=0, label="90% band"
+        lines[x], lines["low"], lines["high"], color=colour, alpha=0.16, linewidth=0, label="90% band"
     )
-    start = used[used.index < backtest.index.min()].tail(1)
-    ax.plot(pd.concat([start, backtest]), color=INK, linewidth=0.9, label="backtest")
-    ax.plot(band.index[[0, -1]], [used.iloc[-1]] * 2, ":", color=INK, label="last value")
-    ax.set(xlabel=label(xlabel), ylabel=label(ylabel))
-    _along(ax, room)
-    if log:
-        ax.set_yscale("log")
-        _log_ticks(ax.yaxis)
-    if key:
-        ax.legend()
 
 
-def forecasts(axes: Sequence["Axes"], panels: Mapping[str, dict[str, Any]], xlabel: str, ylabel: str) -> None:
-    """A `forecast` for each curve."""
-    for i, (ax, (name, panel)) in enumerate(zip(axes, panels.items(), strict=True)):
-        forecast(ax, **panel, xlabel=xlabel, ylabel="" if i % 3 else ylabel, room=5)
-        ax.set_title(label(name, 30))
-    fullest = max((ax.get_legend_handles_labels() for ax in axes), key=lambda key: len(key[1]))
-    axes[0].figure.legend(*fullest, loc="outside lower center", ncols=6)
+def plot_forecasts(lines: pd.DataFrame, palette: Mapping[str, str], columns: int = 3) -> "Figure":
+    """A panel for each `curve` of `forecast_lines`: its points, its backtest, and its forecast in a band."""
+    from matplotlib import pyplot
+
+    curves = lines.groupby("curve", sort=False)
+    columns = min(columns, len(curves))
+    rows = math.ceil(len(curves) / columns)
+    figure, key = pyplot.figure(figsize=(8, 0.9 + 1.9 * rows), layout="constrained"), {}
+    for place, (name, own) in enumerate(curves, 1):
+        ax = figure.add_subplot(rows, columns, place, title=label(name, 30))
+        _parts(ax, own, "budget", "score", palette.get(name, GREY))
+        budget_axis(ax, own["resource"].iloc[0], ticks=4)
+        key = {artist.get_label(): artist for artist in (*ax.lines, *ax.collections)} | key
+    figure.supylabel(label(with_unit(lines["metric"].iloc[0], lines), 50), size="medium")
+    figure.legend(key.values(), key.keys(), loc="outside lower center", ncols=6)
+    return figure
 
 
-def frontier(
-    ax: "Axes", table: pd.DataFrame, xlabel: str, ylabel: str, colours: Mapping[str, str], log: bool = True
-) -> None:
-    """A dot at `x` and `value` for each run of each `curve`, and steps through those `on frontier`."""
-    best = table[table["on frontier"]].sort_values("x")
-    steps = pd.concat([best, best.tail(1).assign(x=table["x"].max())])
-    ax.step(steps["x"], steps["value"], where="post", color=INK, linewidth=0.9)
-    rest = table[~table["curve"].isin(list(colours))]
-    ax.scatter(rest["x"], rest["value"], c=GREY, s=12, linewidths=0, rasterized=len(rest) > 500)
-    for name, colour in reversed(list(colours.items())):
-        own = table[table["curve"] == name]
-        ax.scatter(
-            own["x"], own["value"], c=colour, s=np.where(own["on frontier"], 44, 16), linewidths=0, zorder=3
-        )
-    ax.set(xlabel=label(xlabel, 90), ylabel=label(ylabel, 50))
-    if log:
-        _along(ax)
-    legend(ax, colours)
+def forecast(ax: "Axes", lines: pd.DataFrame) -> None:
+    """A curve's `lines`, on log axes."""
+    _parts(ax, lines, "x", "error", "#0072b2")
+    budget_axis(ax, "x").set(yscale="log", ylabel="error")
+    _log_ticks(ax.yaxis)
+    ax.legend()
 
 
 def optimal_split(ax: "Axes", runs: pd.DataFrame, best: pd.DataFrame) -> None:
@@ -116,7 +121,6 @@ def optimal_split(ax: "Axes", runs: pd.DataFrame, best: pd.DataFrame) -> None:
         ax.fill_between(
             best.index, best["low"], best["high"], color=INK, alpha=0.12, linewidth=0, label="95% interval"
         )
-    ax.set(xlabel="FLOPs", ylabel="tokens a parameter", yscale="log")
-    _along(ax)
+    budget_axis(ax, "flops").set(ylabel="tokens a parameter", yscale="log")
     _log_ticks(ax.yaxis)
     ax.legend()

@@ -11,7 +11,7 @@ import pandas as pd
 from evalbook.errors import InputError
 from evalbook.inference import Panel
 from evalbook.inference.intervals import quantile, unit_totals
-from evalbook.scaling.curves import FLAT, REACH, TOO_SHORT, Curve, fit_curve, reached_at
+from evalbook.scaling.curves import REACH, Curve, fit_curve, reached_at
 from evalbook.scaling.ladder import SAME, Ladder
 from evalbook.scaling.scales import Scale, scale_of
 
@@ -43,7 +43,8 @@ class Tracks:
 
     ladder: Ladder
     tasks: Sequence[str]
-    chance: float | Mapping[str, float] | None = None
+    chance: Mapping[str, float | None] | None = None
+    """By task, the share that guessing gets right; for a loss, its loss."""
     only: str | None = None
     """Follow this curve alone."""
 
@@ -94,16 +95,12 @@ class Tracks:
 
     @cached_property
     def scale(self) -> Scale:
-        chance = self.chance
-        if isinstance(chance, Mapping):
-            floors = [chance.get(task) for task in self.panel.names]
-            mean = float(self.panel.wholes.mean(np.array([floor or 0.0 for floor in floors])))
-            chance = None if set(floors) == {None} else mean
         task, items = self.panel.tasks[0], np.fmax.reduce(sum(task.n for task in self.panel.tasks))
-        if chance is not None and not (0 < (task.ceiling - chance if task.sign > 0 else chance) < np.inf):
-            raise InputError(
-                f"`scaling.chance` is {chance:g}, which is not a score of guessing on '{task.name}'."
-            )
+        levels, chance = [(self.chance or {}).get(name) for name in self.panel.names], None
+        if any(level is not None for level in levels):
+            chance = float(self.panel.wholes.mean(np.array([level or 0.0 for level in levels])))
+            if np.isfinite(task.ceiling):
+                chance = task.ceiling * (chance if task.sign > 0 else 1 - chance)
         return scale_of(task, self.points["score"].to_numpy(), items, chance)
 
     def fit(self, name: str) -> Curve | None:
@@ -177,7 +174,7 @@ class Tracks:
         return pd.Series({"slope": slope, "low": slope - half, "high": slope + half}, dtype=float)
 
     def budget_for(self, name: str, target: float, slack: float | None = None) -> pd.Series:
-        """`budget`, `low` and `high` from which a curve stays at `target` or better, and on what `basis`.
+        """`budget`, `low` and `high` from which a curve stays at `target` or better, and `how` that is known.
 
         `slack` is the half-width of the doubt about the distance to the target; by default each point's own.
         A budget past the measured ones is a forecast, and is infinite if not within `REACH` times them.
@@ -190,7 +187,7 @@ class Tracks:
         half = own if slack is None else np.full(len(x), np.nan_to_num(slack))
         bands, measured = merit + half * np.array([[0], [1], [-1]]), x[-1]
         met = bands[:, -1] >= sign * target
-        trusted = curve is not None and not curve.faults.keys() & {TOO_SHORT, FLAT}
+        trusted = curve is not None and curve.can_forecast
         if curve is not None and trusted:
             further = measured * np.geomspace(1, REACH, 65)[1:]
             ahead = sign * self.scale.score(curve.predict(further, 0.95)).T
@@ -200,6 +197,5 @@ class Tracks:
         budget, low, high = (reached_at(x, band, sign * target) for band in bands)
         if not trusted and not met[1]:
             low = measured
-        basis = MEASURED if met[0] else FORECAST if trusted else NO_FORECAST
-        basis = SMALLEST if budget == x[0] else basis
-        return pd.Series({"budget": budget, "low": low, "high": high, "basis": basis})
+        how = SMALLEST if budget == x[0] else MEASURED if met[0] else FORECAST if trusted else NO_FORECAST
+        return pd.Series({"budget": budget, "low": low, "high": high, "how": how})

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from evalbook.display import steady
 from evalbook.inference.intervals import quantile
 
 DAYS_A_MONTH = 365.25 / 12
@@ -10,7 +11,7 @@ DAYS_A_MONTH = 365.25 / 12
 
 def on_frontier(cost: pd.Series, merit: pd.Series) -> pd.Series:
     """Whether each row is unbeaten: no other is at least as good and as cheap, and better in one of the two."""
-    merit = merit.round(10)
+    merit = steady(merit)
     best_at = merit.groupby(cost).max()
     best_below = best_at.cummax().shift(fill_value=-np.inf)
     return (merit == cost.map(best_at)) & (merit > cost.map(best_below))

@@ -11,7 +11,7 @@ from evalbook.errors import InputError
 from evalbook.models import Dataset
 from evalbook.models.usercode import blamed
 from evalbook.scaling.splits import Subset, nested_subsets, subset_hash
-from evalbook.study import Job, Study
+from evalbook.study import Job, Study, once
 from evalbook.study.runs import COSTS, predict_test
 
 SPLITS_FORMAT = 1
@@ -45,10 +45,8 @@ def published(study: Study) -> tuple[dict[str, Any], dict[str, Any]]:
         tasks[name] = {side: part(items) | {"items": sorted(items)} for side, items in sides.items()}
         tasks[name]["draws"] = list(draws.values())
     rows = {name: data.items.tolist() for name, data in study.datasets.items()}
-    return {"format": SPLITS_FORMAT, "seed": study.spec.seed, "tasks": tasks}, {
-        "format": SPLITS_FORMAT,
-        "tasks": rows,
-    }
+    splits = {"format": SPLITS_FORMAT, "seed": study.spec.seed, "tasks": tasks}
+    return splits, {"format": SPLITS_FORMAT, "tasks": rows}
 
 
 class Run(NamedTuple):
@@ -97,6 +95,7 @@ def _graded(study: Study, task: str, done: Sequence[tuple[Run, pd.DataFrame]]) -
     return graded.join(runs.take(np.repeat(runs.index, len(dataset.test))).reset_index(drop=True))
 
 
+@once
 def measure(study: Study) -> Measured:
     """Do the planned runs, or read them from the cache."""
     runs = plan(study)
@@ -106,17 +105,12 @@ def measure(study: Study) -> Measured:
     costs = [
         (run.job.model, run.job.task, run.size, *(frame[name].iat[0] for name in COSTS)) for run, frame in done
     ]
-    scores = [
-        _graded(study, task, smaller)
-        for task in study.claim_tasks
-        if (
-            smaller := [
-                (run, frame) for run, frame in done if run.job.task == task and run.job.rows is not None
-            ]
-        )
-    ]
+    on_subsets = [(run, frame) for run, frame in done if run.job.rows is not None]
+    by_task = {task: [each for each in on_subsets if each[0].job.task == task] for task in study.claim_tasks}
+    scores = [_graded(study, task, smaller) for task, smaller in by_task.items() if smaller]
     notes = [f"Left out at {size:,} examples: {error}." for size, error in errors[:3]]
     if study.learners and (skipped := sorted(set(study.spec.scaling.sizes) - {run.size for run in runs})):
         reason = "too large for the training rows, or too small to hold every class in whole groups"
         notes.append(f"Sizes left out as {reason}: {text.listing(skipped, 8)}.")
-    return Measured(pd.DataFrame(costs, columns=["model", "task", "train_size", *COSTS]), scores, notes)
+    table = pd.DataFrame(costs, columns=["model", "task", "train_size", *COSTS])
+    return Measured(table.astype({"train_size": float, "learned": float}), scores, notes)
