@@ -22,7 +22,7 @@ def checked_page(path):
 
 
 def families():
-    """Checkpoints of two families of five sizes. The new one needs half of the parameters, and a year more."""
+    """Checkpoints of two families of five sizes. The new one needs half of the parameters, and comes a year later."""
     rows = [
         (f"{family}-{size}m", task, size * 1e6, tokens, f"{year + i}-01-01", loss + hardness)
         for family, thrift, year in (("new", 2, 2019), ("old", 1, 2018))

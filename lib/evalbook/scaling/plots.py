@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -93,12 +93,13 @@ def plot_forecasts(lines: pd.DataFrame, palette: Mapping[str, str], columns: int
     curves = lines.groupby("curve", sort=False)
     columns = min(columns, len(curves))
     rows = math.ceil(len(curves) / columns)
-    figure, key = pyplot.figure(figsize=(8, 0.9 + 1.9 * rows), layout="constrained"), {}
+    figure = pyplot.figure(figsize=(8, 0.9 + 1.9 * rows), layout="constrained")
+    key: dict[str, Any] = {}
     for place, (name, own) in enumerate(curves, 1):
         ax = figure.add_subplot(rows, columns, place, title=label(name, 30))
         _parts(ax, own, "budget", "score", palette.get(name, GREY))
         budget_axis(ax, own["resource"].iloc[0], ticks=4)
-        key = {artist.get_label(): artist for artist in (*ax.lines, *ax.collections)} | key
+        key = {str(artist.get_label()): artist for artist in (*ax.lines, *ax.collections)} | key
     figure.supylabel(label(with_unit(lines["metric"].iloc[0], lines), 50), size="medium")
     figure.legend(key.values(), key.keys(), loc="outside lower center", ncols=6)
     return figure

@@ -50,11 +50,11 @@ def curve_notes(study: Study) -> list[str]:
 
 def _slope(tracks: Tracks, name: str) -> dict[str, object]:
     """A curve's slope over its whole range, and what that means for each doubling of the budget."""
-    slope = tracks.slope({name: 1}, tuple(tracks.curves[name]["x"].iloc[[0, -1]]))
+    slope = steady(tracks.slope({name: 1}, tuple(tracks.curves[name]["x"].iloc[[0, -1]])))
     is_open = tracks.scale.kind == OPEN
     change, *ends = -tracks.scale.sign * np.log(2) * slope if is_open else 100 * (2**slope - 1)
     doubling = {"doubling": change, "doubling_low": min(ends), "doubling_high": max(ends)}
-    return {**steady(slope), **doubling, "doubling_unit": "" if is_open else "%", "of": tracks.scale.kind}
+    return {**slope, **doubling, "doubling_unit": "" if is_open else "%", "of": tracks.scale.kind}
 
 
 def slopes(study: Study, task: str | None = None) -> pd.DataFrame:
