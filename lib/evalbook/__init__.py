@@ -14,7 +14,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "display": ["estimate", "gap_frame", "with_unit"],
         "errors": ["InputError", "Missing"],
         "figures": ["plot_bands", "plot_intervals"],
-        "inference": ["compare", "leaderboard"],
+        "measures": ["compare", "leaderboard"],
         "readers": ["read_scores"],
         "sections": ["Section", "Table", "record"],
     },

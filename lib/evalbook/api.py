@@ -1,31 +1,66 @@
-"""The study that users hold: the evidence, with the layers above it one attribute away."""
+"""What users call: the study with the layers above it one attribute away, and gaps and ranks of any table."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from evalbook import text
 from evalbook.analyses import overview
 from evalbook.sections.front import Front
 from evalbook.sections.kernel import kernel
-from evalbook.study import loading, study
+from evalbook.sections.ledger import COLLECTING
+from evalbook.study import handover, loading, study
 
 
 class Study(study.Study):
-    """A claim, its evidence and its verdict."""
+    """A claim, its evidence and its verdict. Assign to `claim`, `scores` or `rows`, and all else follows."""
 
     @property
     def verdict(self) -> Front:
         """The verdict by the shipped checks, without a notebook or a figure. `to_dict()` is `verdict.json`."""
+        loading.follow_objects(self)
         return overview.shipped_verdict(self)
+
+    def report(self, out: str | Path | None = None, jobs: int | None = None) -> Path:
+        """Run the notebooks on `jobs` cores (default: all), and return the path of `report.html`.
+
+        `out` is the output folder; by default `outputs/<name>`.
+        """
+        import joblib
+
+        from evalbook.workbook.runner import run
+
+        folder = Path(out or Path("outputs", text.file_name(self.spec.name))).expanduser()
+        if not os.environ.get(COLLECTING):  # a notebook of a run would start that run again, without end
+            loading.follow_objects(self)
+            before, self.jobs = self.jobs, jobs or int(joblib.cpu_count())
+            try:
+                run(self, folder)
+            finally:
+                self.jobs = before
+        return folder / "report.html"
+
+    def hand_back(self) -> None:
+        """Have a run take this study, as it now is, for the one that the notebook tests."""
+        self.notice_edits()
+        handover.hand_back(self)
 
 
 def load_study(
-    study_path: str | Path = loading.STUDY_FILE, out: str | Path | None = None, **settings: Any
+    source: str | Path | pd.DataFrame | Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    **settings: Any,
 ) -> Study:
-    """Open a study. In a notebook, its sections export their tables and figures to `out`, if that is given.
+    """Open a study: a path (by default `study.yaml`), a DataFrame of results, or a dict with a study file's keys.
 
-    `settings` are keys of the study file, and override it.
+    `settings` are such keys too, and override it: `claim="ours"`. `results` and a task's `data` may be
+    DataFrames, and a model an estimator or a function. In a notebook, sections export their files to `out`.
     """
-    found = Study.__new__(Study)
-    vars(found).update(vars(loading.load_study(study_path, out, **settings)))
+    if source is None:
+        source = settings.pop("study_path", loading.STUDY_FILE)
+    found = loading.load_study(source, out, settings, Study)
     kernel().load(found)
     return found

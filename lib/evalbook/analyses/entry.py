@@ -5,9 +5,11 @@ from typing import Any
 from evalbook.analyses import overview, pillars
 from evalbook.analyses.notebook import Pillar, Summary, with_functions
 from evalbook.study import Study
+from evalbook.study.loading import follow_objects
 
 
 def _pillar(study: Study, name: str) -> Any:
+    follow_objects(study)
     if old := pillars.as_class(study, name):  # BRIDGE
         return old
     return with_functions(Pillar, pillars.module(name))(study, name)
@@ -35,4 +37,5 @@ def ranking(study: Study) -> Any:
 
 def summary(study: Study) -> Any:
     """What do the four pillars add up to?"""
+    follow_objects(study)
     return with_functions(Summary, overview)(study, "summary")

@@ -8,13 +8,16 @@ from typing import Any
 
 from evalbook.analyses import overview, pillars
 from evalbook.checks import judge, listed
+from evalbook.errors import InputError
 from evalbook.sections import Answer
 from evalbook.sections.answers import ANSWER, RECORD, TOP, View
 from evalbook.sections.draft import Draft, drafting
-from evalbook.sections.front import Front
+from evalbook.sections.front import Front, claim_sentence
 from evalbook.sections.kernel import kernel
 from evalbook.sections.ledger import Ledger
 from evalbook.study import Study
+from evalbook.study.handover import hand_back
+from evalbook.study.loading import is_study_file
 
 
 class Notebook:
@@ -24,7 +27,14 @@ class Notebook:
     def __repr__(self) -> str:
         return f"The {self.name} of {self.study!r}. `help` lists its frames."
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"{self.__dict__.get('name')} has no `{name}`; `help` lists its frames. If an earlier evalbook "
+            "wrote this notebook, run `evalbook refresh --upgrade`."
+        )
+
     def _ledger(self) -> Ledger | None:
+        self.study.notice_edits()
         return None
 
     def section(self, title: str) -> contextlib.AbstractContextManager[Draft]:
@@ -39,6 +49,8 @@ class Summary(Notebook):
     @property
     def verdict(self) -> Front:
         """The verdict of the run or, outside one, by the shipped conditions."""
+        self.study.notice_edits()
+        hand_back(self.study)
         return overview.verdict(self.study)
 
     answer = verdict
@@ -47,21 +59,43 @@ class Summary(Notebook):
 class Pillar(Notebook):
     _begun = False
     _own: Ledger | None = None
+    _tested = ""
+
+    def _top(self) -> View:
+        """The answer's place, under the claim and where to change it."""
+        where = f"`claim` in {self.study.source.name}, or " if is_study_file(self.study.source) else ""
+        words = [
+            claim_sentence(self.study.standing.claim),
+            f'To change it, set {where}`eb.load_study(study_path, out, claim="...")` above.',
+            overview.changed_elsewhere(self.study, self.name),
+        ]
+        return View(self.name, TOP, TOP, preface=" ".join(words).strip())
 
     def _ledger(self) -> Ledger:
+        self.study.notice_edits()
         if self._own is None:
             ledgers = kernel().ledgers
             # What `record` was given before the pillar was opened counts too.
             earlier: Ledger = ledgers.get(self.name) or Ledger(self.name, None)
             recorded = {each.view.kind for each in earlier.outputs.values()} == {RECORD}
             self._own = ledgers[self.name] = earlier if recorded else Ledger(self.name, None)
+        if self._tested != (identity := self.study.identity):
+            if self._tested and any(self._own.parts.values()):
+                raise InputError(
+                    "the study was changed after a section had tested it. Change it right after `load_study`, "
+                    "and run all cells; for one check on other rows, use `study.condition(name, rows)`."
+                )
+            if top := self._own.outputs.get(TOP):
+                top.view = self._top()
+            self._tested = identity
+        self._own.used = functools.partial(hand_back, self.study)
         self._own.claim, self._own.destination = self.study.claim, self.study.destination
         return self._own
 
     def begin(self) -> None:
         """Keep this place for the answer, which is then made of what the sections below test, and nothing else."""
-        self._begun, self._own = True, None
-        self._ledger().show(View(self.name, TOP, TOP))
+        self._begun, self._own, self._tested = True, None, ""
+        self._ledger().show(self._top())
 
     @property
     def answer(self) -> Answer:
@@ -83,6 +117,7 @@ class Pillar(Notebook):
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def method(self: Notebook, *args: Any, **options: Any) -> Any:
+        self.study.notice_edits()
         return function(self.study, *args, **options)
 
     return method

@@ -27,9 +27,27 @@ _SCOPES = {
 }
 
 
+def _changes(study: Study) -> list[str]:
+    """A reader must know where the verdict is not that of the study's files."""
+    if study.edited:
+        where = f"in {study.changed_in}" if study.changed_in else "in Python"
+        left = text.count(len(study.rows), "headline row")
+        return [
+            f"The scores were filtered or edited {where}. The headline and every pillar rest on the {left} left."
+        ]
+    return [f"The study's claim or settings were changed in {study.changed_in}."] if study.changed_in else []
+
+
+def changed_elsewhere(study: Study, name: str) -> str:
+    """Outside a run, a notebook does not see what another does to the study; this says so."""
+    if study.emitted is None and (others := pillars.notebooks_that_change(study, name)):
+        return f"The study is changed in {text.listing(others)}. `evalbook run` makes that change here too."
+    return ""
+
+
 def decide(study: Study, checks: Mapping[str, Sequence[Check]], errors: Mapping[str, str]) -> Front:
     """The study's verdict, given each pillar's checks."""
-    standing, caveats = study.standing, tuple(evidence.caveats(study))
+    standing, caveats = study.standing, (*_changes(study), *evidence.caveats(study))
     return Front(
         standing.claim, evidence.headline(study), checks, standing.beaten, errors, caveats, standing.clear
     )
@@ -41,13 +59,15 @@ def shipped_verdict(study: Study) -> Front:
     return decide(study, {name: pillars.shipped_checks(study, name) for name in PILLARS}, {})
 
 
-@once
 def verdict(study: Study) -> Front:
     """From the checks that the notebooks handed over or, outside a run, from the shipped conditions."""
     if study.emitted is not None:
         emitted = transport.loads(study.emitted.read_bytes())
+        study.changed_in = emitted["changed in"]
         return decide(study, emitted["checks"], emitted["errors"])
     found = shipped_verdict(study)
+    if note := changed_elsewhere(study, "summary"):
+        found = replace(found, caveats=(*found.caveats, note))
     if own := pillars.notebooks_with_own_checks(study):
         note = f"The checks of {text.listing(own)} count only in `evalbook run`; these are the shipped ones."
         return replace(found, caveats=(*found.caveats, note))

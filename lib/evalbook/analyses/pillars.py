@@ -9,6 +9,7 @@
 
 import importlib
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -18,6 +19,10 @@ from evalbook.checks import Check, Condition, judge, listed, not_tested
 from evalbook.study import SHIPPED, Job, Study
 
 ALONE = "There is only one model. Add a rival to test a claim."
+_CHANGES = re.compile(
+    r"^study\.(claim|scores|rows|spec)\b(\S*\[.*\])? *=[^=]|^study *=.*load_study\(\s*study_path[^)]*\b(?!out\b)\w+ *=",
+    re.MULTILINE,
+)
 
 
 def module(name: str) -> ModuleType:
@@ -68,11 +73,25 @@ def _code(path: Path) -> list[str]:
         return []
 
 
+def is_scratch(path: Path) -> bool:
+    """Whether it has a name that Jupyter, a file manager or a run gives to a new notebook or a copy."""
+    return bool(re.search(r"^untitled[-\d]*$|[- _]copy ?\d*$| \((\d+|copy)\)$|\.edited-\d+$", path.stem, re.I))
+
+
+def _notebooks(study: Study) -> list[Path]:
+    return [path for path in sorted(study.folder.glob("notebooks/*.ipynb")) if not is_scratch(path)]
+
+
+def notebooks_that_change(study: Study, other_than: str) -> list[str]:
+    """The study's notebooks whose code plainly changes it."""
+    return [p.name for p in _notebooks(study) if p.stem != other_than and any(map(_CHANGES.search, _code(p)))]
+
+
 def notebooks_with_own_checks(study: Study) -> list[str]:
     """The study's notebooks that hand over checks, and whose code is not a shipped notebook's."""
     return [
         path.name
-        for path in sorted(study.folder.glob("notebooks/*.ipynb"))
+        for path in _notebooks(study)
         if any(call in cell for cell in _code(path) for call in ("record(", ".test("))
         and _code(path)[1:] != _code(SHIPPED / path.name)[1:]  # the first cell has the parameters
     ]

@@ -50,7 +50,8 @@ def command(
         opened.command += "".join(f" --only {name}" for name in only or () if name in PILLARS)
         folder = out or Path("outputs", file_name(opened.spec.name))
         with progress() as step:
-            return opened, folder, run(opened, folder, only or (), step)
+            tested, verdict = run(opened, folder, only or (), step)
+        return tested, folder, verdict
 
     opened, folder, verdict = answered(work, source, assignments)
     lines = [in_one_line(opened), f"Verdict: {verdict.title}", verdict.sentence]

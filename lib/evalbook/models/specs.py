@@ -18,6 +18,7 @@ from evalbook.models.endpoint import Endpoint
 from evalbook.models.interface import Predictor
 from evalbook.models.language import require_text
 from evalbook.models.ledger import Ledger
+from evalbook.models.live import Live, Source
 from evalbook.models.usercode import blamed, imported, loaded
 from evalbook.options import Options
 
@@ -66,7 +67,7 @@ def _as_json(value: Any) -> Any:
 class ModelSpec(Options):
     """One entry under `models`. It has one of `import`, `hf` and `openai`."""
 
-    import_: str | None = Field(None, alias="import")
+    import_: Source | None = Field(None, alias="import")
     """'file.py:name' of a scikit-learn estimator, a function from inputs to predictions, or a maker of either."""
     seeds: int = Field(1, ge=1, le=1000)
     """How many separately trained copies to score."""
@@ -196,16 +197,19 @@ class ModelSpec(Options):
         if absent := [name for name in self.files if not (folder / name).exists()]:
             raise InputError(f"a model's `files` names {absent[0]}, which does not exist.")
         contents = footprint.contents(str(folder / name) for name in self.files)
-        return digest(self._code(str(self.import_), folder), self.seeds > 1, contents)[:40]
+        return digest(self._code(self.import_ or "", folder), self.seeds > 1, contents)[:40]
 
     def _made(self, folder: Path) -> Any:
-        return python.made(imported(str(self.import_), folder, self.files))
+        return python.made(imported(self.import_ or "", folder, self.files))
 
     def _code(self, reference: str, folder: Path) -> str:
         """A library's estimator is known by its settings, so that an edit elsewhere in its file keeps its fits.
 
         Finding them means running the file, which can be spared while nothing that it depends on has changed.
         """
+        if isinstance(reference, Live):
+            with blamed("a model could not be made", folder):
+                return python.recipe(self._made(folder)) or str(reference)
         beside = footprint.python_files((folder / reference.rpartition(":")[0]).parent)
         key = self._cache.key(reference, str(folder), beside, self.files, footprint.installed())
         code, stamps = json.loads(self._cache.get(key) or b'["", {}]')

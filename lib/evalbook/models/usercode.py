@@ -13,6 +13,7 @@ from evalbook.cache import digest
 from evalbook.errors import InputError, unknown
 from evalbook.models import footprint
 from evalbook.models.footprint import python_files, stamp
+from evalbook.models.live import Live
 
 
 class Loaded(NamedTuple):
@@ -87,6 +88,8 @@ def loaded(reference: str, folder: Path, files: Collection[str] = ()) -> Loaded:
 
 def imported(reference: str, folder: Path, files: Collection[str] = ()) -> Any:
     """The object that 'file.py:name' names."""
+    if isinstance(reference, Live):
+        return reference.thing
     module, (file, _, name) = loaded(reference, folder, files).module, reference.rpartition(":")
     if not hasattr(module, name):
         raise InputError(f"{file}: {unknown('name', name, [n for n in vars(module) if n[0] != '_'])}")

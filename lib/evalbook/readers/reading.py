@@ -272,7 +272,7 @@ def read(results: Sequence[Path | pd.DataFrame], options: ReadOptions | None = N
     return questions.settled(lambda tried: _read_once(results, tried, texts=False), settings)
 
 
-def read_items(paths: Sequence[Path], options: ReadOptions | None = None) -> pd.DataFrame:
+def read_items(paths: Sequence[Path | pd.DataFrame], options: ReadOptions | None = None) -> pd.DataFrame:
     """The `task`, `item`, `text` and `answer` of the clean items that the files quote, under the scores' ids."""
     rows = _read_once(paths, Settings.of(options or ReadOptions()), texts=True).scores
     rows = rows[rows["variant"] == scores.DEFAULTS["variant"]]

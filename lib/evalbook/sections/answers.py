@@ -149,6 +149,8 @@ class View:
     """Whose gaps to draw, if any."""
     finding: bool = False
     """Its sentence is its section's finding."""
+    preface: str = ""
+    """A line above it, for a notebook's reader and not for the report."""
 
     def bundle(self, checks: Sequence[Check] | None, destination: Destination | None) -> dict[str, str]:
         """What to display, given its part's checks or, for an answer, the pillar's. It also exports them."""
@@ -166,6 +168,8 @@ class View:
             page = self._tested(checks, destination)
         else:
             page = Answer(self.pillar, checks)._html() if self.kind == RECORD else ""
+        if self.preface:
+            page = f'<p class="notebook-only">{prose(self.preface)}</p>{page}'
         # nbval sees an output only as it was first shown, so it skips what is between these marks. It compares
         # every check in the last cell's answer.
         return {"text/html": f"<!--renewed-->{page}<!--/renewed-->", "text/plain": f"{self.pillar}: checks"}

@@ -4,7 +4,7 @@ A status depends on how many conditions there are in the end, so each such outpu
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -45,6 +45,8 @@ class Ledger:
     outputs: dict[str, _Output] = field(default_factory=dict)
     complete: bool = False
     """The last cell has run."""
+    used: Callable[[], None] | None = None
+    """Tells a run which study the conditions are of."""
 
     def judged(self) -> dict[str, list[Check]]:
         """Each part's checks, all corrected together."""
@@ -53,6 +55,8 @@ class Ledger:
 
     def show(self, view: View) -> None:
         """Display a part's checks or the pillar's answer, and renew the earlier outputs that they change."""
+        if self.used and view.kind != TOP:
+            self.used()
         self.outputs[view.part] = _Output(view)
         self.complete |= view.kind == ANSWER
         self.renew()
@@ -92,6 +96,8 @@ def record(check: Handed | Sequence[Handed], pillar: str) -> None:
     if pillar not in PILLARS:
         raise unknown("pillar", pillar, PILLARS)
     here, handed = kernel(), as_handed(check)
+    if here.study:
+        here.study.hand_back()
     claim = here.study and here.study.claim
     if pillar not in here.ledgers or here.ledgers[pillar].claim != claim:
         here.ledgers[pillar] = Ledger(pillar, claim, here.destination)

@@ -12,6 +12,7 @@ from evalbook import text
 from evalbook.errors import InputError, unknown
 from evalbook.models import Dataset
 from evalbook.models.dataset import Inputs, as_labels, content_hashes, take
+from evalbook.models.live import Live, Source
 from evalbook.models.usercode import blamed, imported
 from evalbook.options import Options
 from evalbook.readers.options import ReadOptions
@@ -26,9 +27,9 @@ _TEXT = ("string", "categorical", "mixed-integer", "empty")
 class TaskSpec(Options):
     """One entry under `tasks`."""
 
-    data: str | None = None
+    data: Source | None = None
     """A table of examples."""
-    import_: str | None = Field(None, alias="import")
+    import_: Source | None = Field(None, alias="import")
     """'file.py:name' of a function that returns a DataFrame, `(inputs, targets)` or a scikit-learn Bunch."""
     input: list[str] = Field(default_factory=list)
     """The column or columns that models see; by default all that have no other role."""
@@ -78,9 +79,9 @@ class TaskSpec(Options):
 
 
 def _source(spec: TaskSpec, folder: Path, options: ReadOptions) -> Any:
-    if spec.import_ is not None:
-        source = imported(spec.import_, folder)
-        with blamed(f"{spec.import_} failed", folder):
+    if (reference := spec.data if isinstance(spec.data, Live) else spec.import_) is not None:
+        source = imported(reference, folder)
+        with blamed(f"{reference} failed", folder):
             return source() if callable(source) else source
     quoted = spec.prompt.columns
     verbatim = [*filter(None, [spec.split, spec.item, spec.group]), *quoted]

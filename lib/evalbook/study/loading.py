@@ -2,16 +2,18 @@
 
 import difflib
 import os
-import pickle
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from evalbook.cache import Cache, user_cache
 from evalbook.errors import InputError, set_flags, unknown
+from evalbook.study.handover import HANDOVER, Kind, unpacked
+from evalbook.study.memory import IN_MEMORY, as_settings, current
 from evalbook.study.settings import merged, shown, spec_with
 from evalbook.study.spec import MAX_BYTES, Spec, read_given
 from evalbook.study.study import Study
@@ -19,7 +21,6 @@ from evalbook.study.study import Study
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the notebooks inside the package; a checkout has them at its top.
 SHIPPED = _PACKAGE / "notebooks" if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parents[1] / "notebooks"
-HANDOVER = "EVALBOOK_HANDOVER"
 STUDY_FILE = "study.yaml"
 _EVIDENCE = ("results", "tasks", "models")
 _SOURCES = {"data", "import", "hf", "openai"}  # of a task's examples, or of a model
@@ -94,7 +95,16 @@ def open_study(
     settings: Mapping[str, Any] | None = None,
 ) -> Study:
     """A study from a study file, a shipped study's name or bare results, under `settings` and another claim."""
-    source, settings = locate(study), dict(settings or {})
+    return _opened(locate(study), claim, over, settings or {}, Study)
+
+
+def _opened(
+    source: Path, claim: str | None, over: Sequence[str], settings: Mapping[str, Any], kind: type[Kind]
+) -> Kind:
+    settings = dict(settings)
+    if source.name == IN_MEMORY:
+        spec = spec_with({"name": "study"}, {}, Path(IN_MEMORY), settings)
+        return kind(spec, source, user_cache(), command="eb.load_study(...).report()", settings=settings)
     shipped = source in shipped_studies().values()
     own_file = is_study_file(source)
     name = source.parent.name if source.name == STUDY_FILE else source.name if source.is_dir() else source.stem
@@ -107,7 +117,7 @@ def open_study(
     spec = spec_with(given, lines, source, settings)
     cache = Cache(source.parent / ".evalbook") if own_file and not shipped else user_cache()
     spec = spec.model_copy(update={"name": spec.name or name})
-    return Study(spec, source, cache, command=command, settings=settings)
+    return kind(spec, source, cache, command=command, settings=settings)
 
 
 def without_models(study: Study) -> Study:
@@ -122,18 +132,39 @@ def without_models(study: Study) -> Study:
     return study
 
 
-def load_study(study_path: str | Path = STUDY_FILE, out: str | Path | None = None, **settings: Any) -> Study:
-    """Open a study in a notebook. Its sections export their tables and figures to `out`, if that is given.
+def _under(study: Kind, settings: Mapping[str, Any]) -> Kind:
+    """A run's study under a notebook's settings. Those of the command, or of the caller of `report`, win."""
+    other = _opened(study.source, None, (), merged(settings, study.settings), type(study))
+    if other.spec == study.spec:
+        return study
+    other.emitted, other.command = study.emitted, study.command
+    for name in study.edited:
+        setattr(other, name, getattr(study, name))
+    return other
 
-    `settings` are keys of the study file, and override it.
-    """
-    study = None
-    if handover := os.environ.get(HANDOVER):
-        # The runner wrote this file moments ago in a private folder, so that no notebook reads or fits again.
-        study = pickle.loads(Path(handover).read_bytes())
-    if study is None or study.source != locate(study_path):
-        study = open_study(study_path, settings=settings)
-    elif (wanted := merged(study.settings, settings)) != study.settings:
-        study = replace(open_study(study_path, settings=wanted), emitted=study.emitted)
+
+def load_study(source: Any, out: str | Path | None, settings: Mapping[str, Any], kind: type[Kind]) -> Kind:
+    """A study as Python opens it: in a notebook of a run, the one that the runner has read already."""
+    settings = as_settings(settings)
+    if isinstance(source, pd.DataFrame | Mapping | list | tuple):
+        given = as_settings(source if isinstance(source, Mapping) else {"results": source})
+        study = _opened(Path.cwd() / IN_MEMORY, None, (), merged(given, settings), kind)
+    elif not isinstance(source, str | os.PathLike):
+        raise InputError(f"a study is a path, a DataFrame or a dict, not a {type(source).__name__}.")
+    elif (handed := os.environ.get(HANDOVER) and unpacked(Path(os.environ[HANDOVER]), kind)) and (
+        handed.source == Path(source) or handed.source == locate(Path(source))
+    ):
+        study = _under(handed, settings) if settings else handed
+    else:
+        study = _opened(locate(os.fspath(source)), None, (), settings, kind)
     study.out = None if out is None else Path(out)
     return study
+
+
+def follow_objects(study: Study) -> None:
+    """Start again if a frame, an estimator or a function that the study was given has been edited since."""
+    study.notice_edits()
+    if (now := current(study.settings)) != study.settings:
+        if study.edited:
+            raise InputError("the study's rows were changed, and then what they came from. Load it again.")
+        study.spec, study.settings = _opened(study.source, None, (), now, Study).spec, now

@@ -12,6 +12,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from evalbook.contamination.options import ContaminationOptions
 from evalbook.errors import InputError, unknown
 from evalbook.models import ModelSpec
+from evalbook.models.live import Source
 from evalbook.options import Options
 from evalbook.ranking.options import RankingOptions
 from evalbook.readers.options import ReadOptions
@@ -51,7 +52,7 @@ class Spec(Options):
     require: list[Literal["scaling", "robustness", "contamination", "ranking"]] = Field(default_factory=list)
     """Pillars that `--strict` wants tested."""
     seed: int = Field(default=0, ge=0, lt=2**31)
-    results: list[str] = Field(default_factory=list)
+    results: list[Source] = Field(default_factory=list)
     """Files or folders of scores that exist already."""
     read: ReadOptions = Field(default_factory=ReadOptions)
     metric: list[str] = Field(default_factory=list)

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from evalbook import checks, scores, text
-from evalbook.cache import Cache
+from evalbook.cache import Cache, digest
 from evalbook.errors import InputError, Missing, unknown
 from evalbook.figures import palette
 from evalbook.inference import Leaderboard, Panel, build_panel
 from evalbook.inference.panel import groups_of, under_its_metrics
 from evalbook.models import Dataset, score_test
+from evalbook.models.live import Live
 from evalbook.models.usercode import blamed
 from evalbook.readers import Reading, Settings, read
 from evalbook.robustness.chance import allowing_for_room, chance_of
@@ -25,9 +26,11 @@ from evalbook.study import history
 from evalbook.study.chance import chance_levels
 from evalbook.study.datasets import load_dataset
 from evalbook.study.measurements import Measurements
+from evalbook.study.memory import IN_MEMORY
 from evalbook.study.released import release_dates
 from evalbook.study.runs import Bench, Job, Work
-from evalbook.study.spec import Spec
+from evalbook.study.settings import merged
+from evalbook.study.spec import Spec, validated
 from evalbook.study.standing import Standing, stand, with_rated_votes
 from evalbook.study.task_groups import regrouped, weights_of, with_parts
 
@@ -67,12 +70,49 @@ class Study:
     """Where the runner leaves the pillars' checks for the summary."""
     settings: dict[str, Any] = field(default_factory=dict)
     """What was set over the study file, or over bare results. `spec` has it already."""
+    edited: dict[str, str] = field(default_factory=dict)
+    """A hash of `scores`, or of `rows`, if it was assigned or edited."""
+    changed_in: str = ""
+    """The notebooks whose change of the study a run took over."""
+    _seen: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("scores", "rows"):
+            value = _tidied(value)
         if name in _DERIVED:
-            for stale in _DERIVED[_DERIVED.index(name) + 1 :]:
-                vars(self).pop(stale, None)
+            self._forget(name)
+        if name in ("scores", "rows"):
+            content = pd.util.hash_pandas_object(self.watch(name, value), index=False).to_numpy()
+            self.edited = {**self.edited, name: digest(list(value.columns), content)}
         super().__setattr__(name, value)
+
+    def _forget(self, first: str) -> None:
+        stale = _DERIVED[_DERIVED.index(first) :]
+        for name in stale:
+            vars(self).pop(name, None)
+        for noted in ("edited", "_seen"):
+            vars(self)[noted] = {k: v for k, v in vars(self).get(noted, {}).items() if k not in stale}
+
+    def watch(self, name: str, frame: pd.DataFrame) -> pd.DataFrame:
+        """Keep a view of `scores` or `rows`, by which an edit in place shows."""
+        self._seen = {**self._seen, name: frame.copy(deep=False)}
+        return frame
+
+    def notice_edits(self) -> None:
+        """Take an edit of `scores` or `rows` in place as an assignment."""
+        for name in ("scores", "rows"):
+            if name in self._seen and not _untouched(frame := vars(self)[name], self._seen[name]):
+                setattr(self, name, frame)
+                # It stays the same object, which its holder may edit again.
+                frame.reset_index(drop=True, inplace=True)
+                for column, values in vars(self)[name].items():
+                    frame[column] = values
+                vars(self)[name] = self.watch(name, frame)
+
+    @property
+    def identity(self) -> str:
+        """The same for two studies of one source that have the same settings and edits."""
+        return digest(self.spec.model_dump_json(), self.edited)[:32]
 
     def __repr__(self) -> str:
         models, tasks = text.count(len(self.panel.models), "model"), text.count(len(self.panel.tasks), "task")
@@ -82,6 +122,19 @@ class Study:
     def folder(self) -> Path:
         """What the study's paths are relative to."""
         return self.source.parent
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether it was made of a DataFrame or a dict, and so has no file."""
+        return self.source.name == IN_MEMORY
+
+    @property
+    def results(self) -> list[Any]:
+        """The paths and frames under `results`."""
+        return [
+            each.thing.copy(deep=False) if isinstance(each, Live) else self.folder / each
+            for each in self.spec.results
+        ]
 
     @property
     def destination(self) -> Destination:
@@ -100,11 +153,7 @@ class Study:
     @cached_property
     def reading(self) -> Reading | None:
         """What was read from `results`."""
-        return (
-            read([self.folder / path for path in self.spec.results], self.read_settings)
-            if self.spec.results
-            else None
-        )
+        return read(self.results, self.read_settings) if self.spec.results else None
 
     @cached_property
     def datasets(self) -> dict[str, Dataset]:
@@ -191,12 +240,22 @@ class Study:
         if self.reading and self.reading.votes is not None:
             table = with_rated_votes(table, self.reading.votes, self.spec.ranking.people, self.spec.seed)
         table = regrouped(table, self.spec.task_groups, self.spec.tasks)
-        return scores.with_directions(table, self.spec.lower_is_better, self.spec.higher_is_better)
+        table = scores.with_directions(table, self.spec.lower_is_better, self.spec.higher_is_better)
+        return self.watch("scores", table)
 
-    @cached_property
+    @property
     def rows(self) -> pd.DataFrame:
         """The headline rows of all tasks: clean inputs, main metrics, largest budgets and latest dates."""
-        return scores.headline(self.scores, self.spec.metric)
+        self.notice_edits()
+        if "rows" not in vars(self):
+            vars(self)["rows"] = self.watch(
+                "rows", scores.headline(self.scores, self.spec.metric).copy(deep=False)
+            )
+        return vars(self)["rows"]
+
+    @rows.setter
+    def rows(self, rows: pd.DataFrame) -> None:
+        vars(self)["rows"] = rows
 
     @cached_property
     def panel(self) -> Panel:
@@ -221,12 +280,20 @@ class Study:
     @property
     def board(self) -> Leaderboard:
         """The leaderboard on the claim's tasks."""
+        self.notice_edits()
         return self.standing.board
 
     @property
     def claim(self) -> checks.Claim | None:
         """What the pillars test; None where there is only one model."""
         return self.standing.tested
+
+    @claim.setter
+    def claim(self, claim: str | dict[str, Any]) -> None:
+        asked = validated({"claim": claim, "results": "any"}, {}, "study.claim").claim
+        self._forget("standing")
+        vars(self)["spec"] = self.spec.model_copy(update={"claim": asked})
+        self.settings = merged(self.settings, {"claim": asked.model_dump()})
 
     def need_claim(self) -> checks.Claim:
         """`claim`, for what means nothing without one."""
@@ -312,6 +379,29 @@ class Study:
         if self.claim is None:
             raise InputError("there is only one model, so no claim to check.")
         return checks.judge(self.claim, [self.condition(name, rows, where, among=tried)])[0]
+
+
+def _tidied(rows: pd.DataFrame) -> pd.DataFrame:
+    """A user's rows as a scores table, in which a model or task that was filtered out leaves no trace."""
+    table = scores.as_scores(rows)
+    return table.assign(**{c: table[c].cat.remove_unused_categories() for c in table.select_dtypes("category")})
+
+
+def _untouched(frame: pd.DataFrame, seen: pd.DataFrame) -> bool:
+    """pandas copies before it writes to what a shallow copy shares, so a column in its old place is unedited."""
+
+    def place(column: pd.Series) -> object:
+        values = column.array.codes if isinstance(column.dtype, pd.CategoricalDtype) else column.values
+        return values.ctypes.data if isinstance(values, np.ndarray) else object()
+
+    return (
+        len(frame) == len(seen)
+        and frame.columns.equals(seen.columns)
+        and all(
+            (now.dtype is then.dtype and place(now) == place(then)) or now.equals(then)
+            for (_, now), (_, then) in zip(frame.items(), seen.items(), strict=True)
+        )
+    )
 
 
 def once(function: Function) -> Function:

@@ -40,7 +40,7 @@ class Kernels:
     stopped: threading.Event = field(default_factory=threading.Event)
     started: list[AsyncKernelManager] = field(default_factory=list)
 
-    def _manager(self, sockets: Path) -> type[AsyncKernelManager]:
+    def _manager(self, sockets: Path, own: Mapping[str, str]) -> type[AsyncKernelManager]:
         kernels = self
 
         class ThisInterpreter(AsyncKernelManager):
@@ -55,14 +55,16 @@ class Kernels:
                     raise RuntimeError("the run was stopped")
                 kernels.started.append(self)
                 with (sockets / "kernel.log").open("w") as log:
-                    environment = {**os.environ, **kernels.environment}
+                    environment = {**os.environ, **kernels.environment, **own}
                     await super().start_kernel(**options, env=environment, stdout=log, stderr=log)
                 if kernels.stopped.is_set():
                     kernels.stop()
 
         return ThisInterpreter
 
-    def execute(self, path: Path, parameters: Mapping[str, str], cwd: Path) -> Executed:
+    def execute(
+        self, path: Path, parameters: Mapping[str, str], cwd: Path, environment: Mapping[str, str]
+    ) -> Executed:
         """Run a notebook. Bad input and a full disk are raised; any other crash is returned."""
         place = Path(tempfile.mkdtemp(dir=self.folder))
         result, error = place / "out.ipynb", None
@@ -77,7 +79,7 @@ class Kernels:
                 request_save_on_cell_execute=False,
                 autosave_cell_every=0,
                 start_timeout=300,
-                kernel_manager_class=self._manager(place),
+                kernel_manager_class=self._manager(place, environment),
                 shutdown_kernel="immediate",
                 resources={"metadata": {"path": str(cwd)}},
             )

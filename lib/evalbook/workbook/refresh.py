@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import copy
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,14 +13,14 @@ from evalbook.analyses.overview import decide
 from evalbook.cache import write_atomically
 from evalbook.checks import PILLARS
 from evalbook.errors import InputError
-from evalbook.study import Study
+from evalbook.study import Study, handover
 from evalbook.study.loading import open_study
-from evalbook.verdict import stored_outcomes
+from evalbook.verdict import Verdict, stored_outcomes
 from evalbook.workbook.collecting import collect
+from evalbook.workbook.executing import Progress, execute, prepare
 from evalbook.workbook.kernels import Executed, kernels
-from evalbook.workbook.notebooks import SUMMARY, own_notebooks, stripped, tagged
+from evalbook.workbook.notebooks import SUMMARY, own_notebooks, require_current, stripped, tagged
 from evalbook.workbook.privacy import scrubbed
-from evalbook.workbook.runner import Progress, prepare
 
 
 def _study_of(path: Path) -> Study:
@@ -44,9 +45,12 @@ def refresh(path: Path, jobs: int, progress: Progress = contextlib.nullcontext) 
     A folder with all five notebooks also gets their `verdict.json`. Returns the errors by notebook.
     """
     folder = path.parent if path.is_file() else path
-    notebooks = {name: each for name, each in own_notebooks(folder).items() if path in (folder, each)}
+    notebooks = {
+        name: each for name, each in own_notebooks(folder, path != folder).items() if path in (folder, each)
+    }
     if not notebooks:
         raise InputError(f"there are no evalbook notebooks in {path}.")
+    require_current(notebooks)
     stored, whole = folder / "verdict.json", {SUMMARY, *PILLARS} <= set(notebooks)
     if whole and stored.exists():
         try:
@@ -57,12 +61,15 @@ def refresh(path: Path, jobs: int, progress: Progress = contextlib.nullcontext) 
     study.jobs = jobs
     with progress("evidence"):
         prepare(study, notebooks)
+    changed: list[Study] = []
     with ThreadPoolExecutor(jobs) as threads, kernels({}) as pool:
 
         def renew(name: str) -> Executed:
             before = notebooks[name].read_bytes()
             with progress(name):
-                done = pool.execute(notebooks[name], {}, folder.resolve())
+                tested = Path(tempfile.mkdtemp(dir=pool.folder), "tested")
+                done = pool.execute(notebooks[name], {}, folder.resolve(), handover.expecting(study, tested))
+            changed.extend(filter(None, handover.handed_back(tested)))
             if notebooks[name].read_bytes() != before:
                 return Executed(done.notebook, "It was edited while it ran.")
             if done.error is None:
@@ -73,7 +80,15 @@ def refresh(path: Path, jobs: int, progress: Progress = contextlib.nullcontext) 
         # The summary goes last, to find the pillars' work in the cache.
         order = sorted(notebooks, key=lambda name: name == SUMMARY)
         runs = dict(zip(order, threads.map(renew, order), strict=True))
-    checks, errors = collect(study, runs)
+    if not changed:
+        checks, errors = collect(study, runs)
+        verdict: Verdict = decide(study, checks, {})
+    elif not (errors := {name: run.error for name, run in runs.items() if run.error}) and whole:
+        # Each was stored as it runs alone. The verdict is a run's, where all take over the change.
+        with tempfile.TemporaryDirectory() as out:
+            ordered = {name: notebooks[name].resolve() for name in (SUMMARY, *PILLARS, *notebooks)}
+            verdict = execute(study, ordered, Path(out), progress)[2]
+        errors = dict(verdict.errors)
     if not errors and whole:
-        write_atomically(stored, decide(study, checks, {}).to_json().encode())
+        write_atomically(stored, verdict.to_json().encode())
     return errors

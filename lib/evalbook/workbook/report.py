@@ -18,6 +18,7 @@ from evalbook.workbook.kernels import Executed
 from evalbook.workbook.notebooks import SUMMARY, tagged
 
 _markdown = mistune.create_markdown(plugins=["table", "strikethrough"])
+_NOTEBOOK_ONLY = re.compile(r'<p class="notebook-only">.*?</p>', re.DOTALL)
 _HEADING = re.compile(r"^(#{1,5}) +(.+?) *$", re.MULTILINE)
 
 
@@ -42,7 +43,7 @@ def _output(output: NotebookNode) -> str:
             image = Markup('<img src="data:{};base64,{}" alt="{}">').format(kind, content.strip(), words)
             return f'<figure class="scroll">{image}</figure>'
     if "text/html" in data:
-        return str(data["text/html"])
+        return _NOTEBOOK_ONLY.sub("", data["text/html"])
     if "text/markdown" in data:
         return str(_markdown(data["text/markdown"]))
     return f"<pre>{escape(words)}</pre>" if words and output.get("name") != "stderr" else ""

@@ -1,58 +1,42 @@
 """One run: fill the cache, execute the notebooks side by side, and write the output folder."""
 
 import contextlib
-import copy
-import pickle
 import re
-import tempfile
 import time
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import nbformat
 
-from evalbook.analyses import pillars
-from evalbook.analyses.overview import decide
-from evalbook.checks import PILLARS, transport
 from evalbook.errors import unknown
-from evalbook.study import SHIPPED, Study
-from evalbook.study.loading import HANDOVER
+from evalbook.study import Study
 from evalbook.study.settings import shown
 from evalbook.verdict import Verdict
 from evalbook.workbook import output
-from evalbook.workbook.collecting import collect
-from evalbook.workbook.kernels import Executed, kernels
+from evalbook.workbook.executing import Progress, execute, prepare
+from evalbook.workbook.kernels import Executed
 from evalbook.workbook.manifest import manifest
-from evalbook.workbook.notebooks import SUMMARY, notebooks_for, stripped, tagged
-from evalbook.workbook.privacy import path_from, scrubbed
+from evalbook.workbook.notebooks import SUMMARY, notebooks_for, require_current, stripped, tagged
+from evalbook.workbook.privacy import path_from
 from evalbook.workbook.report import report
 
-Progress = Callable[[str], contextlib.AbstractContextManager[object]]
-# Notebooks run side by side, so each keeps to one thread.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _LOAD = re.compile(r"(load_study\(\s*study_path\b[^()*]*?),?\s*\)")
-
-
-def prepare(study: Study, names: Collection[str]) -> None:
-    """Read the evidence and do the heavy work on all cores, so that bad input shows before any notebook starts."""
-    wanted = [name for name in PILLARS if name in names]
-    if study.spec.models:
-        study.check_names()
-        study.run([*study.grid(), *(job for name in wanted for job in pillars.jobs(study, name))])
-    study.standing  # noqa: B018 (computed once here, and handed to every notebook)
-    for name in wanted:
-        pillars.prepare(study, name)
 
 
 def _kept(run: Executed, study: Study, folder: Path) -> str:
     """An executed notebook as it is stored in `folder`, where it can be run again."""
     notebook = stripped(run.notebook)
+    calls = " ".join(call for cell in notebook.cells for call in _LOAD.findall(cell.source))
+    settings = {key: each for key, each in study.settings.items() if not re.search(rf"\b{key}\s*=", calls)}
     for cell in notebook.cells:
-        if tagged(cell, "injected-parameters"):
+        if tagged(cell, "injected-parameters") and study.in_memory:
+            cell.source = (
+                "study_path = ...  # the DataFrame or dict that was given to `eb.load_study`\nout = None"
+            )
+        elif tagged(cell, "injected-parameters"):
             cell.source = f"study_path = {path_from(folder, study)!r}\nout = None"
-            cell.source += f"\nsettings = {shown(study.settings, study.folder)!r}" if study.settings else ""
-        elif study.settings and cell.cell_type == "code":
+            cell.source += f"\nsettings = {shown(settings, study.folder)!r}" if settings else ""
+        elif settings and cell.cell_type == "code" and not study.in_memory:
             # Here they came with the handed study. Alone, the notebook has to pass them itself.
             cell.source = _LOAD.sub(r"\1, **settings)", cell.source)
     return str(nbformat.writes(notebook))
@@ -60,13 +44,17 @@ def _kept(run: Executed, study: Study, folder: Path) -> str:
 
 def run(
     study: Study, out: Path, only: Collection[str] = (), progress: Progress = contextlib.nullcontext
-) -> Verdict:
-    """Run the study's notebooks (or `only` some, and the summary), and write the output folder."""
+) -> tuple[Study, Verdict]:
+    """Run the study's notebooks (or `only` some, and the summary), and write the output folder.
+
+    Returns the study as the notebooks tested it, and its verdict.
+    """
     notebooks = notebooks_for(study)
     for name in only:
         if name not in notebooks or name == SUMMARY:
             raise unknown("pillar", name, [each for each in notebooks if each != SUMMARY])
     notebooks = {name: path for name, path in notebooks.items() if not only or name in (*only, SUMMARY)}
+    require_current(notebooks)
     output.require_free(
         out, ["report.html", "verdict.json", "manifest.json", *(f"notebooks/{n}.ipynb" for n in notebooks)]
     )
@@ -77,39 +65,12 @@ def run(
         start = time.perf_counter()
         with progress(name):
             yield
-        seconds[name] = time.perf_counter() - start
+        seconds[name] = seconds.get(name, 0) + time.perf_counter() - start
 
     with step("evidence"):
         prepare(study, notebooks)
-    with output.staging(out.resolve()) as stage, tempfile.TemporaryDirectory(prefix="evalbook-") as private:
-        handover, emitted = Path(private, "study"), Path(private, "checks.json")
-        handed = copy.copy(study)
-        handed.jobs, handed.emitted, handed.out, handed.memo = 1, emitted, stage, {}
-        handover.write_bytes(pickle.dumps(handed, protocol=5))
-        # Kernels stop first, so that on Ctrl-C the threads that wait for them can end.
-        with (
-            ThreadPoolExecutor(study.jobs) as threads,
-            kernels({HANDOVER: str(handover), **_ONE_THREAD}) as pool,
-        ):
-
-            def execute(name: str) -> Executed:
-                path, parameters = notebooks[name], {"study_path": str(study.source), "out": str(stage)}
-                with step(name):
-                    done = pool.execute(
-                        path, parameters, Path(private) if path.parent == SHIPPED else path.parent
-                    )
-                return scrubbed(done, study, stage, Path(private))
-
-            started = {
-                name: threads.submit(execute, name)
-                for name in sorted(notebooks, key=_slowest_first)
-                if name != SUMMARY
-            }
-            runs = {name: started[name].result() for name in notebooks if name != SUMMARY}
-            checks, errors = collect(handed, runs)
-            emitted.write_text(transport.dumps({"checks": checks, "errors": errors}))
-            runs = {SUMMARY: threads.submit(execute, SUMMARY).result(), **runs}
-        verdict = decide(study, checks, errors | ({SUMMARY: crash} if (crash := runs[SUMMARY].error) else {}))
+    with output.staging(out.resolve()) as stage:
+        study, runs, verdict = execute(study, notebooks, stage, step)
         files = {
             f"notebooks/{name}.ipynb": _kept(each, study, out.resolve() / "notebooks")
             for name, each in runs.items()
@@ -120,8 +81,4 @@ def run(
         (stage / "notebooks").mkdir(exist_ok=True)
         for name, content in files.items():
             (stage / name).write_bytes(content.encode())
-    return verdict
-
-
-def _slowest_first(name: str) -> bool:
-    return name not in ("ranking", "robustness")
+    return study, verdict

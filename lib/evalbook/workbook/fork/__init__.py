@@ -22,10 +22,11 @@ from evalbook.workbook.fork.origin import origin
 from evalbook.workbook.fork.saving import with_settings
 from evalbook.workbook.fork.starters import check_results, examples_in, standing_of
 from evalbook.workbook.manifest import strings_in
-from evalbook.workbook.notebooks import own_notebooks, tagged
+from evalbook.workbook.notebooks import content_key, own_notebooks, tagged
 from evalbook.workbook.output import owned
 
 MAX_COPIED = 100_000_000  # bytes; GitHub refuses larger files
+_PARAMETERS = f'study_path = "../{STUDY_FILE}"\nout = None  # a folder for the tables and figures'
 _TEMPLATES = {
     "README.md": "README.md",
     "requirements.txt": "requirements.txt",
@@ -46,7 +47,7 @@ class Fork:
     notes: list[str]
 
 
-def _filled(template: str, **values: object) -> str:
+def filled(template: str, **values: object) -> str:
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         undefined=jinja2.StrictUndefined,
@@ -100,8 +101,8 @@ def _study(folder: Path, source: Path | None, settings: Mapping[str, Any]) -> Fo
     """The study file and the evidence that it names."""
     name = folder.name
     if source is None:
-        models = _filled("models.py", kind="starter")
-        return Fork({STUDY_FILE: _filled(STUDY_FILE, name=name, kind="starter"), "models.py": models}, [])
+        models = filled("models.py", kind="starter")
+        return Fork({STUDY_FILE: filled(STUDY_FILE, name=name, kind="starter"), "models.py": models}, [])
     if is_study_file(source):
         return _copy(source, settings)
     if "results" in settings:
@@ -114,22 +115,27 @@ def _study(folder: Path, source: Path | None, settings: Mapping[str, Any]) -> Fo
         notes = [f"{source.name} is large, so it is read where it is; CI will need it too."]
         notes = [] if source.is_relative_to(folder) else notes
     if examples is None:
-        study = _filled(STUDY_FILE, name=name, kind="results", place=place, **standing_of(source, settings))
+        study = filled(STUDY_FILE, name=name, kind="results", place=place, **standing_of(source, settings))
         return Fork({STUDY_FILE: study, **copies}, notes)
     notes.append("It holds examples, not scores, so models.py has two baselines. Put your own models there.")
-    study = _filled(STUDY_FILE, name=name, place=place, task=source.stem, **examples)
-    return Fork({STUDY_FILE: study, "models.py": _filled("models.py", **examples), **copies}, notes)
+    study = filled(STUDY_FILE, name=name, place=place, task=source.stem, **examples)
+    return Fork({STUDY_FILE: study, "models.py": filled("models.py", **examples), **copies}, notes)
 
 
-def _notebook(path: Path) -> str:
+def copied_notebook(path: Path, parameters: str = _PARAMETERS) -> str:
     """A notebook that opens the study above it, without the outputs of another study."""
     notebook = nbformat.read(path, as_version=4)
+    notebook.metadata["evalbook"] = {"copied": content_key(notebook)}  # by which an upgrade knows it unedited
     for cell in notebook.cells:
         if tagged(cell, "parameters"):
-            cell.source = f'study_path = "../{STUDY_FILE}"\nout = None  # a folder for the tables and figures'
+            cell.source = parameters
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
     return f"{nbformat.writes(notebook)}\n"
+
+
+def schema_text() -> str:
+    return json.dumps(schema(), indent=1, ensure_ascii=False) + "\n"
 
 
 def plan(folder: Path, source: str | None = None, settings: Mapping[str, Any] | None = None) -> Fork:
@@ -145,11 +151,11 @@ def plan(folder: Path, source: str | None = None, settings: Mapping[str, Any] | 
     pins = {name: version for name, version in versions().items() if name != "evalbook"}
     requirement, python = installed.requirement(_extras(spec, study)), "{}.{}".format(*sys.version_info)
     files: dict[str, str | Path] = {
-        path: _filled(template, name=folder.name, requirement=requirement, pins=pins, python=python)
+        path: filled(template, name=folder.name, requirement=requirement, pins=pins, python=python)
         for path, template in _TEMPLATES.items()
     }
-    files["study.schema.json"] = json.dumps(schema(), indent=1, ensure_ascii=False) + "\n"
-    files |= {f"notebooks/{path.name}": _notebook(path) for path in own_notebooks(SHIPPED).values()}
+    files["study.schema.json"] = schema_text()
+    files |= {f"notebooks/{path.name}": copied_notebook(path) for path in own_notebooks(SHIPPED).values()}
     return Fork(files | installed.files | study.files, [*study.notes, *installed.notes])
 
 

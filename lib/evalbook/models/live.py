@@ -1,0 +1,99 @@
+"""Frames, estimators and functions that a study is given from memory, where a study file names a file."""
+
+import contextlib
+import hashlib
+import sys
+import uuid
+import weakref
+from functools import cached_property
+from typing import Annotated, Any
+
+import cloudpickle
+import pandas as pd
+from pydantic import WrapValidator
+
+from evalbook.errors import InputError
+from evalbook.models.footprint import theirs
+
+_here: "weakref.WeakValueDictionary[str, Live]" = weakref.WeakValueDictionary()
+
+
+def _pickled(thing: Any) -> bytes:
+    """An object with the user's code as it is in memory, which another process could not import."""
+    if isinstance(thing, pd.DataFrame):
+        return cloudpickle.dumps(thing)
+    known = cloudpickle.list_registry_pickle_by_value()
+    own = {
+        module
+        for name, module in [*sys.modules.items()]
+        if str(file := getattr(module, "__dict__", {}).get("__file__")).endswith(".py")
+        and theirs(str(file))
+        and name == module.__name__
+        and name not in known
+    }
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(thing)
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _stamp(thing: Any) -> str:
+    """Changes with an object and the globals that it reads. What cannot be looked into always counts as changed."""
+    with contextlib.suppress(Exception):
+        return hashlib.sha256(_pickled(thing)).hexdigest()
+    return uuid.uuid4().hex
+
+
+class Live(str):
+    """An object in a path's place. The text names it in messages and in cache keys."""
+
+    stamp = ""
+    _sent = b""
+
+    @classmethod
+    def of(cls, thing: Any) -> "Live":
+        # Code can read anything as it runs, so only a frame is known again by its content.
+        stamp = _stamp(thing)
+        key = stamp if isinstance(thing, pd.DataFrame) else uuid.uuid4().hex
+        live = cls(f"<{type(thing).__name__} {key[:20]}>")
+        live.thing, live.stamp = thing, stamp
+        _here[str(live)] = live
+        return live
+
+    @cached_property
+    def thing(self) -> Any:
+        return cloudpickle.loads(self._sent)
+
+    def current(self) -> "Live":
+        """Itself or, if its object was edited since, a new one."""
+        return self if self._sent or _stamp(self.thing) == self.stamp else Live.of(self.thing)
+
+    def __deepcopy__(self, memo: object) -> "Live":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            return _received, (str(self), self._sent or _pickled(self.thing))
+        except Exception as error:
+            raise InputError(
+                f"a {type(self.thing).__name__} cannot be sent to another process ({error}). "
+                "Give a function without arguments that makes it."
+            ) from error
+
+
+def _received(name: str, sent: bytes) -> Live:
+    # Unpickling a class where it was defined would cut its methods off from the notebook's globals.
+    if (live := _here.get(name)) is None:
+        live = Live(name)
+        live._sent = sent
+    return live
+
+
+def _keep(given: Any, as_text: Any) -> Any:
+    return given if isinstance(given, Live) else as_text(given)
+
+
+Source = Annotated[str, WrapValidator(_keep)]

@@ -1,0 +1,46 @@
+"""Settings given in Python, in the form that a study file's take."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from evalbook.models.live import Live
+
+IN_MEMORY = "study in memory"  # stands for the file of a study that has none
+
+
+def mapped(settings: Any, change: Callable[[Any], Any]) -> Any:
+    """Nested settings, with `change` applied to each value."""
+    if type(settings) is dict:
+        return {key: mapped(each, change) for key, each in settings.items()}
+    if type(settings) is list:
+        return [mapped(each, change) for each in settings]
+    return change(settings)
+
+
+def _source(given: Any) -> Any:
+    return given if given is None or isinstance(given, str) else Live.of(given)
+
+
+def _entry(given: Any, keys: tuple[str, ...]) -> Any:
+    """A task or a model. An object alone stands for the first of `keys`."""
+    if type(given) is dict:
+        return {key: _source(each) if key in keys else each for key, each in given.items()}
+    return given if given is None or isinstance(given, str) else {keys[0]: Live.of(given)}
+
+
+def as_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Paths as text, and each frame, estimator or function as a `Live`."""
+    settings = mapped(dict(given), lambda each: os.fspath(each) if isinstance(each, os.PathLike) else each)
+    if (results := settings.get("results")) is not None:
+        several = results if isinstance(results, list | tuple) else [results]
+        settings["results"] = [os.fspath(r) if isinstance(r, os.PathLike) else _source(r) for r in several]
+    for block, keys in (("tasks", ("data", "import")), ("models", ("import",))):
+        if isinstance(entries := settings.get(block), Mapping):
+            settings[block] = {name: _entry(entry, keys) for name, entry in entries.items()}
+    return dict(settings)
+
+
+def current(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings with their objects as they are now. They differ if one was edited."""
+    return dict(mapped(settings, lambda each: each.current() if isinstance(each, Live) else each))

@@ -1,0 +1,155 @@
+"""Execute a study's notebooks so that all test the same study, whichever of them changed it."""
+
+import contextlib
+import copy
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalbook import text
+from evalbook.analyses import pillars
+from evalbook.analyses.overview import decide
+from evalbook.checks import PILLARS, transport
+from evalbook.errors import InputError
+from evalbook.study import SHIPPED, Study, handover
+from evalbook.verdict import Verdict
+from evalbook.workbook import stored
+from evalbook.workbook.collecting import collect
+from evalbook.workbook.kernels import Executed, Kernels, kernels
+from evalbook.workbook.notebooks import SUMMARY
+from evalbook.workbook.privacy import scrubbed
+
+Progress = Callable[[str], contextlib.AbstractContextManager[object]]
+# Notebooks run side by side, so each keeps to one thread.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def prepare(study: Study, names: Collection[str]) -> None:
+    """Read the evidence and do the heavy work on all cores, so that bad input shows before any notebook starts."""
+    wanted = [name for name in PILLARS if name in names]
+    if study.spec.models:
+        study.check_names()
+        study.run([*study.grid(), *(job for name in wanted for job in pillars.jobs(study, name))])
+    study.standing  # noqa: B018 (computed once here, and handed to every notebook)
+    for name in wanted:
+        pillars.prepare(study, name)
+
+
+@dataclass(frozen=True)
+class _Done:
+    run: Executed
+    out: Path
+    changed: Study | None = None
+    """The study that it tested, if that is not the one that it was given."""
+
+
+@dataclass
+class _Session:
+    """Runs each notebook with a folder of its own, so that one that is run again leaves nothing behind."""
+
+    notebooks: Mapping[str, Path]
+    private: Path
+    pool: Kernels
+    threads: ThreadPoolExecutor
+    progress: Progress
+    done: dict[str, _Done] = field(default_factory=dict)
+    _handed: dict[Study, tuple[Path, str | None]] = field(default_factory=dict)
+
+    def run(self, names: Collection[str], study: Study, emitted: str = "") -> None:
+        if study not in self._handed:
+            handed, path = copy.copy(study), self.private / f"study-{len(self._handed)}"
+            handed.jobs, handed.emitted = 1, self.private / "checks.json"
+            path.write_bytes(handover.packed(handed))
+            self._handed[study] = path, stored.evidence_key(study)
+        (self.private / "checks.json").write_text(emitted)
+        order = sorted(names, key=lambda name: name not in ("ranking", "robustness"))  # the slowest first
+        self.done |= zip(order, self.threads.map(lambda n: self._one(n, study, emitted), order), strict=True)
+
+    def _one(self, name: str, study: Study, emitted: str) -> _Done:
+        path, place = self.notebooks[name], Path(tempfile.mkdtemp(dir=self.private))
+        (out := place / "out").mkdir()
+        handed, evidence = self._handed[study]
+        key = stored.key_of(path, study, evidence, emitted)
+        with self.progress(name):
+            if key and (run := stored.recall(study, key, out)):
+                return _Done(run, out)
+            environment = {handover.HANDOVER: str(handed), **handover.expecting(study, place / "tested")}
+            cwd = path.parent if path.parent != SHIPPED else study.folder if study.in_memory else self.private
+            run = self.pool.execute(path, {"study_path": str(study.source), "out": str(out)}, cwd, environment)
+        tested = handover.handed_back(place / "tested")
+        if len(tested) > 1:
+            raise InputError(
+                f"{path.name} changes the study between its checks. Change it once, right after `load_study`; "
+                "for one check on other rows, use `study.condition(name, rows)`."
+            )
+        changed = tested[0] if tested else None
+        run = scrubbed(run, changed or study, out, self.private)
+        if key and not run.error and not changed:
+            stored.store(study, key, run, out)
+        return _Done(run, out, changed)
+
+    def changers(self) -> list[str]:
+        return [name for name in self.notebooks if name in self.done and self.done[name].changed]
+
+
+def _disagreement(names: Collection[str]) -> InputError:
+    return InputError(
+        f"{text.listing(names)} change the study in different ways, and a report has one claim on one set of "
+        "rows. Make all changes in one of them, or in the study file."
+    )
+
+
+def _adopted(session: _Session, given: Study) -> Study:
+    """The study as the notebooks changed it."""
+    names = session.changers()
+    first, *others = (changed for name in names if (changed := session.done[name].changed))
+    if any(other.identity != first.identity for other in others):
+        raise _disagreement([f"{name}.ipynb" for name in names])
+    if given.edited and first.edited != given.edited:  # the notebook's edit came on top of the caller's
+        raise _disagreement(["the caller of `report`", f"{names[0]}.ipynb"])
+    first.jobs, first.scheduler, first.command = given.jobs, given.scheduler, given.command
+    first.changed_in = text.listing(f"{name}.ipynb" for name in names)
+    with session.progress("evidence"):
+        prepare(first, session.notebooks)
+    return first
+
+
+def execute(
+    given: Study, notebooks: Mapping[str, Path], out: Path, progress: Progress
+) -> tuple[Study, dict[str, Executed], Verdict]:
+    """The study that the notebooks tested, their runs and the verdict. What they export goes to `out`."""
+    chapters = [name for name in notebooks if name != SUMMARY]
+    # Kernels stop first, so that on Ctrl-C the threads that wait for them can end.
+    with (
+        tempfile.TemporaryDirectory(prefix="evalbook-") as private,
+        ThreadPoolExecutor(given.jobs) as threads,
+        kernels(_ONE_THREAD) as pool,
+    ):
+        session, study = _Session(notebooks, Path(private), pool, threads, progress), given
+        session.run(chapters, given)
+        while True:
+            if study is given and session.changers():
+                study = _adopted(session, given)
+                session.run([name for name in chapters if not session.done[name].changed], study)
+            # Outputs that other notebooks' checks renew are exported last.
+            judging = copy.copy(study)
+            judging.out = Path(tempfile.mkdtemp(dir=private))
+            runs = {name: session.done[name].run for name in chapters}
+            checks, errors = collect(judging, runs)
+            emitted = transport.dumps({"checks": checks, "errors": errors, "changed in": study.changed_in})
+            if SUMMARY not in session.changers():
+                session.run([SUMMARY], study, emitted)
+            if study is not given and SUMMARY in session.changers():  # its change must not be made twice
+                session.run([SUMMARY], given, emitted)
+                if (session.done[SUMMARY].changed or given).identity != study.identity:
+                    raise _disagreement([study.changed_in, f"{SUMMARY}.ipynb"])
+            if study is not given or not session.changers():
+                break
+        for folder in (*(session.done[name].out for name in notebooks), judging.out):
+            shutil.copytree(folder, out, dirs_exist_ok=True)
+    summary = session.done[SUMMARY].run
+    errors |= {SUMMARY: summary.error} if summary.error else {}
+    return study, {SUMMARY: summary, **runs}, decide(study, checks, errors)
