@@ -1,7 +1,7 @@
 """Whole runs of `evalbook run`, against five notebooks that only import pandas, seaborn and scikit-learn.
 
 The baseline is the wall time of the `papermill` and `jupyter nbconvert` commands on those five, in series.
-Name cases to run only those: classic, board, tenfold, large.
+Name cases to run only those: verdict, classic, board, tenfold, large.
 """
 
 import os
@@ -72,6 +72,19 @@ def results(path, models, tasks, items, seed=0):
     ).to_csv(path, index=False)
 
 
+def verdict_seconds(folder):
+    """From a DataFrame to the verdict's page: the first time in a process, and the median on five new frames."""
+    import evalbook as eb
+
+    os.environ["EVALBOOK_CACHE"], seconds = str(folder / "cache"), []
+    for seed in range(6):
+        results(folder / "pair.csv", 2, 1, 10_000, seed)
+        frame, start = pd.read_csv(folder / "pair.csv"), time.perf_counter()
+        eb.load_study(frame, claim="model-0").verdict._repr_html_()
+        seconds.append(time.perf_counter() - start)
+    return seconds[0], np.median(seconds[1:])
+
+
 def show(case, measured, base, target, folder):
     seconds, memory = measured
     ratio, size = seconds / base, (folder / "out" / "report.html").stat().st_size / 1e6
@@ -85,9 +98,16 @@ def main(cases):
         base = baseline(folder)
         print(f"{'five import-only notebooks':<52}{base:7.1f} s", flush=True)
         run = ("evalbook", "run", "--out", "out")
+        if "verdict" in cases:
+            first, later = verdict_seconds(folder)
+            for case, seconds in (("first call, with its imports", first), ("later calls", later)):
+                title, ratio = f"study.verdict, 2 × 10,000: {case}", seconds / base
+                print(
+                    f"{title:<56}{seconds:6.3f} s {ratio:.4f}x  target 0.01: {'met' if ratio < 0.01 else 'missed'}"
+                )
         if "classic" in cases:
-            show("classic, empty cache", timed(folder, *run, "classic"), base, 1.25, folder)
-            show("classic, warm cache", timed(folder, *run, "classic"), base, 0.75, folder)
+            show("classic, empty cache", timed(folder, *run, "classic"), base, 0.75, folder)
+            show("classic, warm cache", timed(folder, *run, "classic"), base, 0.25, folder)
         for case, (shape, target) in BOARDS.items():
             if case in cases:
                 results(folder / f"{case}.csv", *shape)
@@ -96,4 +116,4 @@ def main(cases):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["classic", *BOARDS])
+    main(sys.argv[1:] or ["verdict", "classic", *BOARDS])

@@ -61,7 +61,7 @@ def test_a_frame_a_dict_and_a_file_give_one_verdict(results, tmp_path):
         assert eb.load_study(source, claim="rival").verdict.to_dict() == expected
 
 
-@pytest.mark.parametrize("source", [3, {"resuls": pd.DataFrame()}, {"results": 3}, pd.DataFrame()])
+@pytest.mark.parametrize("source", [3, {"results": {}}, {"resuls": pd.DataFrame()}, pd.DataFrame()])
 def test_what_is_no_study_is_refused(source):
     with pytest.raises(eb.InputError):
         _ = eb.load_study(source).verdict

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import pandas as pd
+
 from evalbook.models.live import Live
 
 IN_MEMORY = "study in memory"  # stands for the file of a study that has none
@@ -19,7 +21,13 @@ def mapped(settings: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def _source(given: Any) -> Any:
-    return given if given is None or isinstance(given, str) else Live.of(given)
+    return given if given is None or isinstance(given, str | int | float) else Live.of(given)
+
+
+def _results(given: Any) -> Any:
+    if isinstance(given, pd.DataFrame):
+        return Live.of(given)
+    return os.fspath(given) if isinstance(given, os.PathLike) else given
 
 
 def _entry(given: Any, keys: tuple[str, ...]) -> Any:
@@ -34,7 +42,7 @@ def as_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     settings = mapped(dict(given), lambda each: os.fspath(each) if isinstance(each, os.PathLike) else each)
     if (results := settings.get("results")) is not None:
         several = results if isinstance(results, list | tuple) else [results]
-        settings["results"] = [os.fspath(r) if isinstance(r, os.PathLike) else _source(r) for r in several]
+        settings["results"] = [_results(each) for each in several]
     for block, keys in (("tasks", ("data", "import")), ("models", ("import",))):
         if isinstance(entries := settings.get(block), Mapping):
             settings[block] = {name: _entry(entry, keys) for name, entry in entries.items()}
