@@ -96,8 +96,9 @@ def test_scores_and_the_claim_can_be_changed(results):
     for score in (1, 0):
         held.loc[held["model"] == "rival", "score"] = score
         assert gap(study) == pytest.approx(score - means["ours"])
-    study.rows.drop(study.rows.index[study.rows["item"] != "q0"], inplace=True)
-    assert study.verdict.headline.n == 1
+    rows = study.rows
+    rows["score"] = (rows["model"] == "rival") * 1.0
+    assert gap(study) == 1
 
 
 def test_an_edited_estimator_and_edited_examples_are_fitted_again(examples):

@@ -104,7 +104,7 @@ class Study:
             if name in self._seen and not _untouched(frame := vars(self)[name], self._seen[name]):
                 setattr(self, name, frame)
                 # It stays the same object, which its holder may edit again.
-                frame.reset_index(drop=True, inplace=True)
+                frame.index = pd.RangeIndex(len(frame))
                 for column, values in vars(self)[name].items():
                     frame[column] = values
                 vars(self)[name] = self.watch(name, frame)
