@@ -51,6 +51,7 @@ def run(fork, *words):
 
 def test_an_edited_notebook_gives_the_same_checks_alone_and_in_a_run(fork, results):
     edit(fork, "ranking", LOAD, f"{LOAD}\n{FILTER}", SECTION)
+    edit(fork, "ranking", "own = {}", 'import numpy as np\n    own = {"lowest score": np.min}')
     shutil.copy(fork / "notebooks/ranking.ipynb", fork / "notebooks/ranking-Copy1.ipynb")
     nbformat.write(new_notebook(cells=[new_code_cell(LOAD)]), fork / "notebooks/Untitled.ipynb")
     verdict, done = run(fork)
@@ -67,7 +68,7 @@ def test_an_edited_notebook_gives_the_same_checks_alone_and_in_a_run(fork, resul
         seen = pool.execute(fork / "alone.ipynb", {}, fork / "notebooks", {}).notebook.cells[-1].outputs
     checks = [check.to_json() for check in transport.loads("".join(each.text for each in seen))]
     assert verdict["pillars"]["ranking"]["checks"] == checks
-    assert checks[-1]["name"] == "early items"
+    assert {"early items", "lowest score"} <= {check["name"] for check in checks}
 
     filtered = eb.load_study(results.query("task != 't0'")).verdict.to_dict()
     assert verdict["headline"] == filtered["headline"]
