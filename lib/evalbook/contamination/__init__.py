@@ -8,6 +8,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "indirect": ["ReleaseEffect", "TwinTest", "release_effect", "twin_test"],
         "membership": ["order_test", "membership_scores", "blind_scores", "separation"],
         "neighbours": ["Duplicates", "duplicates"],
+        "plots": ["plot_image_pairs"],
         "scanning": ["Scan", "scan"],
     },
 )

@@ -1,7 +1,6 @@
 """Signs of contamination in scores alone, for models whose training data is secret."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,8 +8,10 @@ import pandas as pd
 from scipy import special
 
 from evalbook import text
+from evalbook.contamination import plots
+from evalbook.display import steady
 from evalbook.errors import InputError
-from evalbook.figures import Plot, draw_on
+from evalbook.figures import draw_on, palette
 from evalbook.inference.intervals import quantile, upper_tail
 
 if TYPE_CHECKING:
@@ -37,24 +38,9 @@ class TwinTest:
         who = text.listing(self.suspects) or "none"
         return f"Of {len(self.table)} models, better in public than on the fresh twin beyond noise: {who}."
 
-    def figure(
-        self, colours: dict[str, str], fresh: str = "the fresh twin", public: str = "the public task"
-    ) -> Plot:
-        from evalbook.contamination.plots import against
-
-        x, y = self.table["fresh"], self.table["public"]
-        table = pd.DataFrame({"x": x, "y": y, "fitted": self.table["trend"], "group": ""})
-        return Plot(
-            partial(
-                against, table=table, xlabel=f"score on {fresh}", ylabel=f"score on {public}", colours=colours
-            )
-        )
-
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the public scores against the fresh ones."""
-        from evalbook.figures import palette
-
-        return draw_on(ax, self.figure(palette(self.suspects)).draw)
+        return draw_on(ax, plots.twins, self.table, palette(self.suspects))
 
 
 def twin_test(public: pd.Series, fresh: pd.Series, ceiling: float = np.nan, sign: float = 1.0) -> TwinTest:
@@ -87,7 +73,7 @@ def twin_test(public: pd.Series, fresh: pd.Series, ceiling: float = np.nan, sign
         expected=back(expected), excess=sign * (both["public"] - back(expected)), low=bounds[0], high=bounds[1]
     )
     both = both.assign(p_value=upper_tail(sign * (y - expected) / stderr, n - 3), trend=back(trend))
-    return TwinTest(both.loc[(-both["excess"]).round(9).sort_values(kind="stable").index])
+    return TwinTest(both.loc[steady(-both["excess"]).sort_values(kind="stable").index])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,25 +89,9 @@ class ReleaseEffect:
     def __repr__(self) -> str:
         return f"At equal compute, newer models differ from older ones by {text.estimate(self.effect, self.low, self.high)}."
 
-    def figure(self, colours: dict[str, str], ylabel: str = "score") -> Plot:
-        from evalbook.contamination.plots import against
-
-        table = self.table.rename(columns={"flops": "x", "score": "y"})
-        table = table.assign(group=np.where(table["newer"], "released after", "released before"))
-        return Plot(
-            partial(
-                against,
-                table=table,
-                xlabel="training compute (FLOPs)",
-                ylabel=ylabel,
-                colours=colours,
-                log=True,
-            )
-        )
-
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the scores against compute, with a line for older and for newer models."""
-        return draw_on(ax, self.figure({}).draw)
+        return draw_on(ax, plots.releases, self.table)
 
 
 def release_effect(
@@ -134,21 +104,12 @@ def release_effect(
     table = pd.DataFrame({"flops": flops, "newer": newer, "score": score}).dropna().rename_axis("model")
     table = table[table["flops"] > 0].astype({"newer": bool})
     names = table.index.to_series()
-    unit = pd.factorize(names if family is None else family.reindex(table.index).astype(object).fillna(names))[
-        0
-    ]
-    x, new, y = (
-        np.log10(table["flops"].to_numpy(float)),
-        table["newer"].to_numpy(),
-        table["score"].to_numpy(float),
-    )
+    families = names if family is None else family.reindex(table.index).astype(object).fillna(names)
+    unit, new = pd.factorize(families)[0], table["newer"].to_numpy()
+    x, y = np.log10(table["flops"].to_numpy(float)), table["score"].to_numpy(float)
     fewest = min(len(set(unit[new])), len(set(unit[~new])))
-    if (
-        min(new.sum(), (~new).sum()) < MIN_GROUP
-        or fewest < 2
-        or x[new].min() >= x[~new].max()
-        or x[~new].min() >= x[new].max()
-    ):
+    enough = min(new.sum(), (~new).sum()) >= MIN_GROUP and fewest >= 2
+    if not enough or x[new].min() >= x[~new].max() or x[~new].min() >= x[new].max():
         raise InputError(
             f"needs {MIN_GROUP} older and {MIN_GROUP} newer models, of several families, with overlapping compute."
         )
@@ -160,7 +121,7 @@ def release_effect(
         each.sum(0) - np.stack([each[unit == u].sum(0) for u in range(-1, unit.max() + 1)]) for each in products
     )
     fits = (np.linalg.pinv(gram, hermitian=True) @ moment[..., None])[..., 0]
-    knee = (fits * moment).sum(-1).round(9).argmax(axis=1)
+    knee = steady((fits * moment).sum(-1)).argmax(axis=1)
     effects = fits[np.arange(len(fits)), knee, 2]
     half = float(quantile(fewest - 1, 0.95) * np.sqrt((len(effects) - 2) * effects[1:].var()))
     effect = float(effects[0])

@@ -1,6 +1,6 @@
-"""Drawings of the contamination pillar."""
+"""Drawings of the contamination pillar's results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,73 +10,60 @@ from evalbook.figures import GREY, INK, label, legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 DISTANCE = "distance to the nearest training example (1: the usual distance between neighbours)"
 SIMILARITY = "share of an item's text that must be found to call it a copy"
-# Greys, since colours stand for models everywhere else in a report.
-_SHADES = {"copy": INK, "near copy": "#777777", "reworded": "#777777", "too short": "#d5d5d5"}
-
-
-def shares(ax: "Axes", table: pd.DataFrame) -> None:
-    """A stacked bar for each row of shares by status."""
-    rows, left = np.arange(len(table)), np.zeros(len(table))
-    shown = {status: shade for status, shade in _SHADES.items() if status in table and table[status].any()}
-    if {"near copy", "reworded"} <= set(shown):
-        shown["reworded"] = GREY
-    for status, shade in shown.items():
-        ax.barh(rows, 100 * table[status], left=left, color=shade, height=0.7)
-        left += 100 * table[status].to_numpy()
-    ax.set_yticks(rows, [label(name, 46) for name in table.index])
-    ax.set(ylim=(len(table) - 0.4, -0.6), xlim=(0, max(1, 1.05 * left.max())), xlabel="test items (%)")
-    ax.grid(visible=False, axis="y")
-    if shown:
-        legend(ax, shown)
 
 
 def thresholds(ax: "Axes", curves: Mapping[str, pd.Series], chosen: float, xlabel: str) -> None:
     """The share flagged against the threshold, with a line at the threshold in use."""
-    for (name, curve), marker in zip(curves.items(), "os^vDP*X", strict=False):
-        shade = INK if marker == "o" else "#777777"
-        ax.plot(
-            curve.index,
-            100 * curve,
-            f"{marker}-",
-            color=shade,
-            linewidth=1,
-            markersize=4,
-            clip_on=False,
-            label=f" {label(name)}",
-        )
+    for curve in curves.values():
+        ax.plot(curve.index, 100 * curve, "o-", color=INK, linewidth=1, markersize=4, clip_on=False)
     ax.axvline(chosen, color=INK, linewidth=0.8, linestyle=":")
     ax.set(xlabel=xlabel, ylabel="items flagged (%)", ylim=(0, max(1, ax.get_ylim()[1])))
-    if len(curves) > 1:
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def image_pairs(axes: Sequence["Axes"], pairs: np.ndarray, titles: Sequence[str]) -> None:
-    """Each test image beside its nearest training image."""
-    for ax, pair, title in zip(axes, pairs.astype(float), titles, strict=True):
-        pair = (pair - np.nanmin(pair)) / (np.nanmax(pair) - np.nanmin(pair) or 1)
-        coloured = pair.ndim == 4 and pair.shape[-1] in (3, 4)
-        pair = pair if coloured or pair.ndim == 3 else pair.mean(axis=-1)
-        gutter = np.full_like(pair[0][:, : 1 + pair.shape[2] // 16], 1 if coloured else np.nan)
-        ax.imshow(np.hstack([pair[0], gutter, pair[1]]), cmap="gray_r", interpolation="nearest")
-        ax.set_title(label(title, 30), fontsize=8)
-        ax.set(xticks=[], yticks=[])
+def _joined(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Two images as one, on a common scale from 0 to 1, with a white gutter."""
+    pair = np.stack([left, right]).astype(float)
+    pair = (pair - np.nanmin(pair)) / (np.nanmax(pair) - np.nanmin(pair) or 1)
+    coloured = pair.ndim == 4 and pair.shape[-1] in (3, 4)
+    if pair.ndim == 4 and not coloured:
+        pair = pair.mean(axis=-1)
+    gutter = np.full_like(pair[0][:, : 1 + pair.shape[2] // 16], 1 if coloured else np.nan)
+    return np.hstack([pair[0], gutter, pair[1]])
+
+
+def plot_image_pairs(pairs: pd.DataFrame, columns: int = 6) -> "Figure":
+    """Each row's `test` image beside its `training` image, under its `task`, `status` and `distance`."""
+    from matplotlib import pyplot
+
+    rows = -(-len(pairs) // columns)
+    figure = pyplot.figure(figsize=(8, 1.1 * rows), layout="constrained")
+    for place, pair in enumerate(pairs.itertuples(), 1):
+        ax = figure.add_subplot(rows, columns, place, xticks=[], yticks=[])
+        ax.imshow(_joined(pair.test, pair.training), cmap="gray_r", interpolation="nearest")
+        ax.set_title(f"{label(pair.task, 20)}\n{pair.status}: {pair.distance:.2f}", fontsize=8)
         ax.spines[:].set_visible(True)
+    return figure
 
 
-def against(
-    ax: "Axes", table: pd.DataFrame, xlabel: str, ylabel: str, colours: Mapping[str, str], log: bool = False
-) -> None:
-    """A point for each model at `x` and `y`, and the `fitted` line of each `group`."""
-    key = []
-    for (name, rows), style in zip(table.sort_values("x").groupby("group"), ("--", "-"), strict=False):
-        ax.plot(rows["x"], rows["fitted"], style, color=INK, linewidth=1)
-        shades = [colours.get(model, GREY) for model in rows.index]
-        ax.scatter(rows["x"], rows["y"], c=shades, marker="o" if style == "--" else "^", s=30, zorder=3)
-        key.append(f"{'circles, dashed' if style == '--' else 'triangles, solid'}: {name}" * bool(name))
-    ax.text(0.01, 0.98, "\n".join(key), transform=ax.transAxes, va="top", fontsize=8)
-    ax.set(xlabel=label(xlabel, 90), ylabel=label(ylabel, 50), xscale="log" if log else "linear")
-    if shown := {model: colour for model, colour in colours.items() if model in table.index}:
-        legend(ax, shown)
+def twins(ax: "Axes", table: pd.DataFrame, colours: Mapping[str, str]) -> None:
+    """Each model's public score against its fresh one, and the line through them."""
+    table = table.sort_values("fresh")
+    ax.plot(table["fresh"], table["trend"], "--", color=INK, linewidth=1)
+    ax.scatter(table["fresh"], table["public"], c=[colours.get(model, GREY) for model in table.index], zorder=3)
+    ax.set(xlabel="score on the fresh twin", ylabel="score on the public task")
+    if colours:
+        legend(ax, colours)
+
+
+def releases(ax: "Axes", table: pd.DataFrame) -> None:
+    """Scores against compute, with a line for older models and one for newer ones."""
+    for newer, rows in table.sort_values("flops").groupby("newer"):
+        colour, name = (INK, "newer") if newer else (GREY, "older")
+        ax.plot(rows["flops"], rows["fitted"], color=colour, linewidth=1)
+        ax.scatter(rows["flops"], rows["score"], color=colour, label=name)
+    ax.set(xlabel="training compute (FLOPs)", ylabel="score", xscale="log")
+    ax.legend()

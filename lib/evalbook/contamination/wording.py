@@ -38,7 +38,8 @@ def side_by_side(item: str, excerpt: str, limit: int = 700) -> tuple[Marked, Mar
             spans.append((start, stop))
         longest = max(spans, key=lambda span: span[1] - span[0], default=(0, 0))
         skip = max(0, min(longest[0] - 80, len(content) - limit))
-        shown = "…" * bool(skip) + content[skip : skip + limit] + "…" * (len(content) > skip + limit)
-        inside = [(max(a, skip), min(b, skip + limit)) for a, b in spans if b > skip and a < skip + limit]
-        marked.append(Marked(shown, tuple((a - skip + bool(skip), b - skip + bool(skip)) for a, b in inside)))
+        before, after = "…" if skip else "", "…" if len(content) > skip + limit else ""
+        shift, end = len(before) - skip, skip + limit
+        inside = [(max(a, skip) + shift, min(b, end) + shift) for a, b in spans if b > skip and a < end]
+        marked.append(Marked(before + content[skip:end] + after, tuple(inside)))
     return marked[0], marked[1]

@@ -5,15 +5,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from evalbook import text
-from evalbook.analyses.of_contamination.searches import in_split
+from evalbook.analyses.of_contamination.searching import in_split
 from evalbook.contamination.statuses import FLAGGED
-from evalbook.figures import Plot, intervals, rows_height
+from evalbook.display import in_display_units
+from evalbook.errors import Missing
 from evalbook.inference import build_panel, gap_table
-from evalbook.inference.gaps import UNITS, in_words
 from evalbook.models import Dataset
 from evalbook.models.dataset import Inputs, take
-from evalbook.sections import Section, Table, missing
 from evalbook.study import Job, Study
 
 SHARE = 0.3
@@ -63,17 +61,32 @@ def _detected(study: Study, dataset: Dataset, leaked: np.ndarray) -> pd.DataFram
     train = pd.concat(parts) if isinstance(parts[0], pd.DataFrame) else np.concatenate(parts)
     labels = dataset.target[np.concatenate([dataset.train, exact, changed])]
     status = in_split(study, dataset, train, labels).items["status"]
-    disguise = (
-        "planted in capitals, every tenth word dropped" if dataset.kind == "text" else "planted with noise"
-    )
-    groups = {"planted exactly": exact, disguise: changed, "not planted": np.setdiff1d(dataset.test, leaked)}
+    disguise = "in capitals, every tenth word dropped" if dataset.kind == "text" else "with noise"
+    groups = {"exactly": exact, disguise: changed, "no": np.setdiff1d(dataset.test, leaked)}
     flagged = pd.Series(status.isin(FLAGGED).to_numpy(), dataset.test)
     counts = [(name, len(rows), int(flagged[rows].sum())) for name, rows in groups.items()]
-    return pd.DataFrame(counts, columns=["test items", "count", "flagged"])
+    return pd.DataFrame(counts, columns=["planted", "items", "flagged"])
 
 
-def _gains(study: Study, dataset: Dataset, leaked: np.ndarray) -> pd.DataFrame:
-    """Each model's gain on the leaked items, paired with its own honest fit."""
+def _need_planted(study: Study) -> tuple[Dataset, np.ndarray]:
+    if (planted := _planted(study)) is None:
+        raise Missing(
+            "A planted leak needs a task with training rows, a model that learns, and `control: true`."
+        )
+    return planted
+
+
+def planted_finds(study: Study) -> pd.DataFrame:
+    """A row for each way in which `items` of the `task` were `planted` (last: 'no'), with the number `flagged`."""
+    (dataset, leaked), options = _need_planted(study), study.spec.contamination
+    settings = (dataset.key, leaked, options.near, options.threshold, options.reworded, study.spec.seed)
+    found = study.cache.frame(partial(_detected, study, dataset, leaked), "control", *settings)
+    return found.assign(task=dataset.name)[["task", *found]]
+
+
+def planted_gains(study: Study) -> pd.DataFrame:
+    """Each `model`'s `gain` on the planted items from training on them, between `low` and `high`. Largest first."""
+    dataset, leaked = _need_planted(study)
     leaky = jobs(study)
     honest = study.run([Job(job.model, job.task) for job in leaky])
     gains = []
@@ -82,43 +95,6 @@ def _gains(study: Study, dataset: Dataset, leaked: np.ndarray) -> pd.DataFrame:
         rows = study.as_scores([frame[frame["item"].isin(dataset.items[leaked])] for frame in named])
         panel = build_panel(rows, ["honest", "leaky"], like=study.panel)
         gains.append(gap_table(panel, "leaky", ["honest"]).set_axis(pd.Index([job.model], name="model")))
-    return pd.concat(gains)[["gap", "low", "high", "unit"]]
-
-
-def planted_leak(study: Study) -> Section:
-    """The control. It has no checks, so it cannot reach the verdict."""
-    if (planted := _planted(study)) is None:
-        return missing(
-            "A planted leak needs a task with training rows, a model that learns, and `control: true`."
-        )
-    dataset, leaked = planted
-    options = study.spec.contamination
-    settings = (dataset.key, leaked, options.near, options.threshold, options.reworded, study.spec.seed)
-    detected = study.cache.frame(partial(_detected, study, dataset, leaked), "control", *settings)
-    gains = _gains(study, dataset, leaked)
-    gains = gains.loc[(-gains["gap"]).round(9).sort_values(kind="stable").index]
-    best, unit = gains.iloc[0], gains["unit"].iloc[0]
-    factor, words = UNITS[unit]
-    table = (gains[["gap", "low", "high"]] * factor).rename(columns={"gap": "value"})
-    draw = partial(
-        intervals,
-        table=table.head(20),
-        xlabel=f"gain on the leaked items from training on them ({f'{words.strip()}; ' if words else ''}95% interval)",
-        colours=study.colours,
-        zero=0.0,
-    )
-    found, (_, others, alarms) = detected["flagged"].iloc[:2].sum(), detected.iloc[2]
-    return Section(
-        f"Control, not part of the verdict: of {text.count(len(leaked), 'test item')} of {dataset.name} planted "
-        f"in its training data, the search finds {found:,}.",
-        [
-            f"Of the {others:,} that were not planted, it flags {alarms:,}, real duplicates included. "
-            f"Trained on exact copies of the planted items, {best.name} gains the most on them: "
-            f"{in_words(best['gap'], best['low'], best['high'], unit)}."
-        ],
-        Plot(draw, rows_height(min(20, len(table)))),
-        [
-            Table(detected, "What the search finds"),
-            Table(table.rename(columns={"value": "gain"}), "Gains", folded=True),
-        ],
-    )
+    table = pd.concat(gains)[["gap", "low", "high", "unit"]].rename(columns={"gap": "gain"}).reset_index()
+    table = in_display_units(table, table["unit"].iloc[0], ["gain", "low", "high"])
+    return table.sort_values("gain", ascending=False, kind="stable", ignore_index=True)

@@ -4,13 +4,25 @@ import pandas as pd
 
 from evalbook import text
 from evalbook.contamination.items import as_items
-from evalbook.errors import InputError, unknown
+from evalbook.errors import InputError, Missing, unknown
 from evalbook.models import Dataset
 from evalbook.readers import read_items
-from evalbook.study import Study
+from evalbook.sections.tables import with_hashed_items
+from evalbook.study import Study, once
 
 KEY = ["task", "item"]
 COLUMNS = [*KEY, "text", "answer", "passage"]
+
+
+def need_quotes(study: Study) -> None:
+    if not study.spec.quotes:
+        raise Missing("The items themselves are left out by `quotes: false`.")
+
+
+def publishable(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with a fresh index and, under `quotes: false`, no `item` that is named by its text."""
+    frame = frame.reset_index(drop=True)
+    return frame if study.spec.quotes else with_hashed_items(frame)
 
 
 def of_dataset(dataset: Dataset) -> pd.DataFrame:
@@ -68,6 +80,7 @@ def scored_items(study: Study) -> pd.DataFrame:
     return pd.DataFrame(pairs, columns=KEY, dtype="str")
 
 
+@once
 def item_texts(study: Study) -> pd.DataFrame:
     """`COLUMNS`, and whatever else the user's files hold: from those files, the results, or the study's own tasks."""
     options = study.spec.contamination
@@ -84,3 +97,9 @@ def item_texts(study: Study) -> pd.DataFrame:
     if not tables:
         return pd.DataFrame(columns=COLUMNS)
     return pd.concat(tables).astype({"task": "str", "item": "str"}).drop_duplicates(KEY).reset_index(drop=True)
+
+
+def texts(study: Study) -> pd.DataFrame:
+    """A row for each test item whose text is known: `task`, `item`, `text`, `answer` and `passage`."""
+    need_quotes(study)
+    return item_texts(study)
