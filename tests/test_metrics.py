@@ -65,3 +65,10 @@ def test_no_spelling_stands_for_two_metrics():
         for spelling in row["spellings"].split("|"):
             assert owners.setdefault("".join(metrics.words(spelling)), row["name"]) == row["name"], spelling
     assert all(each.low < each.high for each in metrics.catalogue().values())
+
+
+@pytest.mark.parametrize(
+    ("task", "lower"), [("s", False), ("longmemeval_s", False), ("latency_s", True), ("decode (s)", True)]
+)
+def test_a_task_named_by_a_letter_is_not_in_seconds(task, lower):
+    assert metrics.of(task, "score").lower == lower

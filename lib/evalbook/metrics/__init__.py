@@ -228,4 +228,7 @@ def usual(benchmark: str) -> Metric | None:
 
 def of(task: str, metric: str) -> Metric | None:
     """What a task's scores are. Unnamed ones are what the task's name says ('Books WER'), else better high."""
-    return find(metric) if metric != UNNAMED else find(task) or catalogue()[UNNAMED]
+    if metric != UNNAMED:
+        return find(metric)
+    # A task's last letter names a part or a size ('longmemeval_s'), and is no unit unless it is in brackets.
+    return find(re.sub(r"(?<![^\s_])[sS]$", "", task)) or catalogue()[UNNAMED]
