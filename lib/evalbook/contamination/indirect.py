@@ -13,6 +13,7 @@ from evalbook.display import steady
 from evalbook.errors import InputError
 from evalbook.figures import draw_on, palette
 from evalbook.inference.intervals import quantile, upper_tail
+from evalbook.inference.line import fit_line
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,18 +62,13 @@ def twin_test(public: pd.Series, fresh: pd.Series, ceiling: float = np.nan, sign
     def back(values: np.ndarray) -> np.ndarray:
         return np.clip((special.ndtr(values) - 0.005) / 0.99, 0, 1) * ceiling if share else values
 
-    n, centred = len(x), x - x.mean()
-    trend = y.mean() + centred * (centred @ y) / (centred @ centred)
-    residual, free = y - trend, 1 - 1 / n - centred**2 / (centred @ centred)
-    # The fit without a model follows from the fit with it.
-    expected = y - residual / free
-    stderr = np.sqrt(np.maximum(residual @ residual - residual**2 / free, 1e-18) / (n - 3) / free)
-    half = quantile(n - 3, 0.95) * stderr
-    bounds = [sign * (both["public"] - back(expected + side * half)) for side in (sign, -sign)]
-    both = both.assign(
-        expected=back(expected), excess=sign * (both["public"] - back(expected)), low=bounds[0], high=bounds[1]
-    )
-    both = both.assign(p_value=upper_tail(sign * (y - expected) / stderr, n - 3), trend=back(trend))
+    line, df = fit_line(x, y), len(x) - 3
+    expected, half = y - line.miss, sign * quantile(df, 0.95) * line.stderr
+    both["expected"] = back(expected)
+    for name, predicted in (("excess", expected), ("low", expected + half), ("high", expected - half)):
+        both[name] = sign * (both["public"] - back(predicted))
+    both["p_value"] = upper_tail(sign * line.miss / line.stderr, df)
+    both["trend"] = back(y - line.residual)
     return TwinTest(both.loc[steady(-both["excess"]).sort_values(kind="stable").index])
 
 

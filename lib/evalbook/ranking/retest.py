@@ -13,6 +13,7 @@ from evalbook.errors import InputError
 from evalbook.figures import draw_on
 from evalbook.inference.intervals import quantile
 from evalbook.inference.kendall import kendall
+from evalbook.inference.line import fit_line
 from evalbook.inference.skipping import levelled
 from evalbook.inference.units import ceiling_of
 from evalbook.metrics import UNNAMED, find
@@ -75,12 +76,9 @@ def _line(x: np.ndarray, y: np.ndarray, level: float) -> tuple[float, float, np.
     size = len(x)
     if size < MIN_FOR_LINE or np.ptp(x) < 1e-12:
         return np.nan, np.nan, x * np.nan, np.zeros(size, bool)
-    slope, intercept = np.polyfit(x, y, 1)
-    residual = y - intercept - slope * x
-    free = np.maximum(1 - 1 / size - (x - x.mean()) ** 2 / (size * x.var()), 1e-12)
-    others = np.maximum((residual @ residual - residual**2 / free) / (size - 3), 0)
-    reach = quantile(size - 3, 1 - (1 - level) / size) * np.sqrt(others * free)
-    return float(slope), float(intercept), residual, np.abs(residual) > reach + 1e-9 * np.abs(y).max()
+    line = fit_line(x, y)
+    reach = quantile(size - 3, 1 - (1 - level) / size) * line.stderr
+    return line.slope, line.intercept, line.residual, np.abs(line.miss) > reach + 1e-9 * np.abs(y).max()
 
 
 def replication(
