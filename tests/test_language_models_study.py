@@ -39,8 +39,8 @@ def test_every_model_has_a_score_for_every_generated_item(stored, smallest):
 
 def test_the_membership_results_are_read_without_a_model():
     found = eb.analyses.contamination(eb.load_study("language-models"))
-    assert len(found.published_order().tables[0].frame) == 15
-    assert len(found.membership().tables[0].frame) == 45
+    assert len(found.order_tests()) == 15
+    assert len(found.membership_aucs().query("not blind")) == 45
 
 
 @pytest.mark.slow

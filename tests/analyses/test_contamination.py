@@ -1,18 +1,19 @@
 """The contamination pillar on studies with a known truth."""
 
 import random
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import evalbook as eb
-from evalbook.analyses.of_contamination.unflagged import explained
+from cells import run_notebook
+from evalbook.analyses.of_contamination import prepare
+from evalbook.errors import Missing
 from prose import among_filler, benchmark, json_lines, paragraph, sentence
 from synthetic import answers, study_file
 
-SECTIONS = "flagged gap matches thresholds published_rules flagged_scores within_test planted_leak"
-SECTIONS += " cutoff fresh_twin task_training"
 ITEMS = benchmark(400)
 LEAKED = ITEMS["item"][:150]
 CORPUS = "contamination: {items: items.csv, corpus: web.jsonl}"
@@ -26,13 +27,13 @@ def pillar(folder, scores, settings, leaked=150, items=ITEMS):
     return eb.analyses.contamination(eb.load_study(path))
 
 
-def every_section(analysis, draw=False):
-    sections = {name: getattr(analysis, name)() for name in SECTIONS.split()}
-    for section in sections.values():
-        assert "nan" not in repr(section).split() and str(analysis.study.folder) not in repr(section)
-        assert all(table.html() and table.csv() for table in section.tables)
-        assert not draw or section.figure is None or section.drawn()
-    return sections
+def page_of(analysis):
+    """The shipped notebook on the study. It must test just what the library does without it."""
+    study = analysis.study
+    page = run_notebook("contamination", study.source, study.folder / "out")
+    assert page.names["contamination"].answer.checks == analysis.answer.checks
+    assert not re.search(r"\b(nan|None)\b", page.text) and str(study.folder) not in page.text
+    return page
 
 
 def memorised(skills=None, **columns):
@@ -43,18 +44,39 @@ def memorised(skills=None, **columns):
 
 def test_a_lead_made_of_leaked_items_fails(tmp_path):
     analysis = pillar(tmp_path, scores := memorised(), CORPUS.replace("web.jsonl", f"'{tmp_path}/web.jsonl'"))
-    (check,) = analysis.checks()
+    (check,) = analysis.answer.checks
     assert (check.status, check.n) == ("fails", 250) and "without the 150 items" in check.sentence
     assert check.gap == pytest.approx(eb.compare(scores[~scores["item"].isin(LEAKED)], "ours", check.rival).gap)
-    sections = every_section(analysis, draw=True)
-    assert (
-        "150 (38%)" in sections["flagged"].title
-        and "ours does better on the flagged" in sections["flagged_scores"].title
-    )
-    assert "<mark>" in sections["matches"].tables[0].html() and sections["matches"].tables[0].quotes
-    assert str(tmp_path) not in "".join(
-        table.csv() for section in sections.values() for table in section.tables
-    )
+    assert analysis.item_statuses()["flagged"].sum() == 150
+    assert analysis.overlaps().set_index("status")["share"].to_dict() == {"copy": 37.5, "not found": 62.5}
+    assert analysis.flagged_gains().query("clear")["model"].tolist() == ["ours"]
+    assert analysis.published_rules()["flagged"].iloc[0] == 37.5
+    page = page_of(analysis)
+    assert len(page.figures) == 4 and "<mark>" in str(page.outputs)
+    assert not any(str(tmp_path) in path.read_text() for path in (tmp_path / "out/tables").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("more", "tiers"), [("", "and rewordings"), (", reworded: false", "not for rewordings")]
+)
+def test_the_sentence_says_how_little_was_searched_and_for_what(tmp_path, more, tiers):
+    sentence = pillar(tmp_path, PLAIN, CORPUS.replace("web.jsonl", f"other.jsonl{more}")).answer.sentence
+    assert "Searched 1 document (" in sentence and tiers in sentence
+
+
+def test_no_frame_quotes_an_item_when_quotes_are_off(tmp_path):
+    items = ITEMS.assign(item="a secret " + ITEMS["item"])
+    items.loc[10, "text"] = items["text"][1]
+    scores = PLAIN.assign(item="a secret " + PLAIN["item"])
+    analysis = pillar(tmp_path, scores, f"quotes: false\n{CORPUS}", items=items)
+    shown = page_of(analysis).text
+    for name in ("item_statuses", "matches", "repeated_items"):
+        shown += getattr(analysis, name)().to_csv()
+    shown += analysis.searches[0].found.matches["excerpt"].to_csv()
+    assert "a secret" not in shown and ITEMS["text"][0][:30] not in shown
+    for frame in (analysis.matched_pairs, analysis.image_pairs, lambda: analysis.texts):
+        with pytest.raises(Missing):
+            frame()
 
 
 def test_a_real_lead_survives_a_leak_and_no_benchmark_is_called_clean(tmp_path):
@@ -62,7 +84,7 @@ def test_a_real_lead_survives_a_leak_and_no_benchmark_is_called_clean(tmp_path):
     assert pillar(tmp_path / "a", scores, CORPUS).answer.status == "holds"
     analysis = pillar(tmp_path / "b", scores, CORPUS, leaked=0)
     assert analysis.answer.status == "holds" and "no overlap found in the corpus" in analysis.answer.sentence
-    assert every_section(analysis)["flagged"].title.startswith("No overlap found")
+    assert not analysis.item_statuses()["flagged"].any() and analysis.matches().empty
 
 
 def test_each_pair_drops_what_either_of_its_models_saw(tmp_path):
@@ -70,7 +92,7 @@ def test_each_pair_drops_what_either_of_its_models_saw(tmp_path):
         "claim: ours\ncontamination: {items: items.csv, model_corpus: {ours: other.jsonl, rival: web.jsonl}}"
     )
     analysis = pillar(tmp_path, answers({"ours": 2, "rival": 0, "third": 0}), settings)
-    sizes = every_section(analysis)["gap"].tables[0].frame.xs("unflagged items", level="items")["n"]
+    sizes = analysis.unflagged_gaps().query("items == 'unflagged'").set_index("rival")["n"]
     assert (
         sizes.to_dict() == {"rival": 250, "third": 400}
         and "training data of third was not searched" in analysis.answer.sentence
@@ -79,7 +101,7 @@ def test_each_pair_drops_what_either_of_its_models_saw(tmp_path):
 
 def test_the_share_by_threshold_counts_an_item_in_any_corpus(tmp_path):
     analysis = pillar(tmp_path, PLAIN, CORPUS.replace("}", ", model_corpus: {ours: other.jsonl}}"), leaked=100)
-    assert analysis.thresholds().title.startswith("The share of copies is 25% at a threshold of 1")
+    assert analysis.threshold_curves().query("threshold == 1")["flagged"].tolist() == [25, 25, 0]
 
 
 def test_a_rivals_corpus_cannot_clear_the_claimed_model(tmp_path):
@@ -94,44 +116,49 @@ def totals(scores):
 PLAIN = answers({"ours": 1.5, "rival": 0})
 
 
-@pytest.mark.parametrize(
-    ("scores", "settings", "leaked", "status", "words"),
-    [
-        (PLAIN, "", 0, "not tested", "corpus"),
-        (PLAIN, CORPUS, 400, "inconclusive", "none is left"),
-        (
-            totals(PLAIN),
-            CORPUS,
-            150,
-            "not tested",
-            "150 of 400 items are in the training data. Supply scores per item",
-        ),
-        (totals(PLAIN), CORPUS, 0, "holds", "no overlap"),
-        (answers({"ours": 0}), CORPUS, 150, "not tested", "only one model"),
-        (PLAIN.assign(metric="error", score=1 - PLAIN["score"]), CORPUS, 150, "holds", "ours leads"),
-        (PLAIN.sample(frac=0.7, random_state=0), CORPUS, 150, "holds", "ours leads"),
-        (answers({"ours": 1, "rival": 0}, items=10), CORPUS, 3, "inconclusive", "from 7 items"),
-        (
-            pd.concat([PLAIN, totals(answers({"ours": 2, "rival": 0}, task="exam"))]),
-            CORPUS,
-            150,
-            "holds",
-            "exam were not searched",
-        ),
-    ],
-    ids=range(9),
-)
-def test_every_kind_of_study_gets_an_answer(tmp_path, scores, settings, leaked, status, words):
-    analysis = pillar(tmp_path, scores, settings, leaked)
-    assert analysis.answer.status == status and words in analysis.answer.sentence
-    every_section(analysis)
+HOSTILE = {"ours": "_$x^$ <b>", "rival": "=1+1 \\frac{"}
+CROWD = answers({"ours": 2} | {f"m{k}": -k / 1000 for k in range(999)})
+LOSSES = totals(answers({"ours": -2, "rival": 0}, task="exam")).assign(metric="loss", score=[3.0, 9.0])
+AWKWARD = {
+    "no evidence": (PLAIN, "", 0, "not tested", None),
+    "all leaked": (PLAIN, CORPUS, 400, "inconclusive", None),
+    "totals with a leak": (totals(PLAIN), CORPUS, 150, "not tested", None),
+    "totals without": (totals(PLAIN), CORPUS, 0, "holds", 400),
+    "one model": (answers({"ours": 0}), CORPUS, 150, "not tested", None),
+    "lower is better": (PLAIN.assign(metric="error", score=1 - PLAIN["score"]), CORPUS, 150, "holds", 250),
+    "missing cells": (PLAIN.drop(PLAIN.index[100:200]), CORPUS, 150, "holds", 200),
+    "ten items": (answers({"ours": 1, "rival": 0}, items=10), CORPUS, 3, "inconclusive", 7),
+    "a task without items": (
+        pd.concat([PLAIN, totals(answers({"ours": 2, "rival": 0}, task="exam"))]),
+        CORPUS,
+        150,
+        "holds",
+        250,
+    ),
+    "mixed units": (pd.concat([PLAIN.assign(metric="accuracy"), LOSSES]), CORPUS, 150, "not tested", 1),
+    "hostile names": (PLAIN.replace(HOSTILE).assign(task="$t$ <i>"), CORPUS, 150, "holds", 250),
+    "1,000 models": (CROWD, CORPUS, 150, "holds", 250),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_every_kind_of_study_gets_an_answer(tmp_path, name):
+    *study, status, n = AWKWARD[name]
+    assert [(check.status, check.n) for check in pillar(tmp_path, *study).answer.checks] == [(status, n)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", AWKWARD)
+def test_the_notebook_runs_on_every_kind_of_study(tmp_path, name):
+    page = page_of(pillar(tmp_path, *AWKWARD[name][:3]))
+    assert "<b>" not in str([output.get("text/html") for output in page.outputs])
 
 
 def test_a_check_on_mostly_too_short_items_cannot_hold(tmp_path):
     items = ITEMS.assign(text=ITEMS["text"].where(ITEMS.index < 50, "why " + ITEMS["item"]), answer="")
     analysis = pillar(tmp_path, PLAIN, CORPUS, leaked=0, items=items)
     assert analysis.answer.status == "inconclusive" and "350 are too short" in analysis.answer.sentence
-    assert analysis.flagged().title.startswith("No overlap found between 50 test items (of 400)")
+    assert analysis.overlaps().set_index("status")["items"].to_dict() == {"not found": 50, "too short": 350}
     assert repr(analysis.searches[0].found).startswith("No overlap with 50 items")
 
 
@@ -151,7 +178,8 @@ def test_a_search_for_one_task_in_three_cannot_hold(tmp_path):
 
 def test_items_that_are_all_too_short_test_nothing(tmp_path):
     analysis = pillar(tmp_path, PLAIN, CORPUS, items=ITEMS.assign(text="why " + ITEMS["item"], answer=""))
-    assert analysis.answer.status == "not tested" and "too short" in every_section(analysis)["flagged"].title
+    assert analysis.answer.status == "not tested" and set(analysis.item_statuses()["status"]) == {"too short"}
+    page_of(analysis)
 
 
 @pytest.mark.parametrize(
@@ -174,13 +202,13 @@ def test_items_that_are_all_too_short_test_nothing(tmp_path):
 )
 def test_bad_settings_are_refused_before_any_notebook_runs(tmp_path, settings, items, message):
     with pytest.raises(eb.InputError, match=message):
-        pillar(tmp_path, PLAIN, settings, items=items).prepare()
+        prepare(pillar(tmp_path, PLAIN, settings, items=items).study)
 
 
 def test_ids_that_count_from_another_start_are_refused(tmp_path):
     scores = PLAIN.assign(item=PLAIN["item"].str[1:].astype(int) + 1)
     with pytest.raises(eb.InputError, match="are not those of the scores"):
-        pillar(tmp_path, scores, CORPUS, items=ITEMS.drop(columns="item")).prepare()
+        prepare(pillar(tmp_path, scores, CORPUS, items=ITEMS.drop(columns="item")).study)
 
 
 def test_repeats_and_conflicting_answers(tmp_path):
@@ -188,7 +216,7 @@ def test_repeats_and_conflicting_answers(tmp_path):
     items.loc[10, "text"] = items["text"][1].upper()
     items.loc[20, ["text", "answer"]] = items.loc[2, ["text", "answer"]].tolist()
     items.loc[30, "text"] = items["text"][3].replace("coins", "pence")
-    table = pillar(tmp_path, PLAIN, CORPUS, items=items).within_test().tables[0].frame
+    table = pillar(tmp_path, PLAIN, CORPUS, items=items).repeated_items().query("kind != 'not found'")
     assert table.drop(columns="task").to_numpy().tolist() == [
         ["q10", "q1", "copy", True],
         ["q20", "q2", "copy", False],
@@ -204,15 +232,16 @@ def test_a_lead_on_items_from_before_the_cutoff_alone_fails(tmp_path, in_scores)
         "}" if in_scores else ", items: items.csv}"
     )
     analysis = pillar(tmp_path, scores, settings, items=ITEMS.assign(date=dates.to_numpy()))
-    (check,) = analysis.checks()
+    (check,) = analysis.answer.checks
     assert (check.name, check.status, check.n) == ("items after the cutoff", "fails", 250)
-    assert "ours does better on the older items" in every_section(analysis)["cutoff"].title
+    assert analysis.older_gains().query("clear")["model"].tolist() == ["ours"]
+    assert in_scores or len(page_of(analysis).figures) == 1
 
 
 def test_the_check_is_shown_when_every_item_is_newer_than_the_cutoff(tmp_path):
     settings = "contamination: {items: items.csv, cutoffs: {ours: 2024-01-01}}"
     analysis = pillar(tmp_path, PLAIN, settings, items=ITEMS.assign(date="2024-05-01"))
-    assert analysis.answer.status == "holds" and list(analysis.cutoff().checks) == analysis.checks()
+    assert analysis.answer.status == "holds" and page_of(analysis).text.count(analysis.answer.sentence) == 3
 
 
 def test_a_lead_that_a_fresh_twin_does_not_repeat_fails(tmp_path):
@@ -226,9 +255,9 @@ def test_a_lead_that_a_fresh_twin_does_not_repeat_fails(tmp_path):
         pd.concat(scores),
         "claim: {model: ours, tasks: public}\ncontamination: {twins: {public: fresh}}",
     )
-    assert [(check.name, check.status) for check in analysis.checks()] == [("fresh twins", "fails")]
-    section = every_section(analysis, draw=True)["fresh_twin"]
-    assert section.title.startswith("ours does better on public") and "not that the items" in repr(section)
+    assert [(check.name, check.status) for check in analysis.answer.checks] == [("fresh twins", "fails")]
+    assert analysis.twin_excesses().query("clear")["model"].tolist() == ["ours"]
+    assert len(page_of(analysis).figures) == 1
 
 
 def test_newer_models_at_equal_compute_are_described_and_not_judged(tmp_path):
@@ -240,9 +269,11 @@ def test_newer_models_at_equal_compute_are_described_and_not_judged(tmp_path):
         score=0.1 * (compute - 19) + 0.1 * newer + rng.normal(0, 0.003, 30),
     )
     analysis = pillar(tmp_path, scores, "")
-    section = every_section(analysis, draw=True)["task_training"]
-    assert "do better by 10." in section.title or "do better by 9.9" in section.title
-    assert "proves no leak" in repr(section) and analysis.answer.status == "not tested"
+    assert analysis.release_gains()["gain"].item() == pytest.approx(10, abs=0.5)
+    assert analysis.release_scores()["score"].tolist() == pytest.approx(
+        100 * scores.set_index("model")["score"][analysis.release_scores()["model"]]
+    )
+    assert analysis.answer.status == "not tested" and len(page_of(analysis).figures) == 1
 
 
 MODELS = """
@@ -282,38 +313,41 @@ def test_a_tasks_own_training_split_is_searched(tmp_path, kind):
     )
     analysis = own_study(tmp_path, inputs, "rows" if kind == "table" else "words", 80)
     assert analysis.study.standing.check.status == "holds"
-    assert [(check.status, check.n) for check in analysis.checks()] == [("fails", 120)]
-    assert len(every_section(analysis)["matches"].tables[0].frame) == (80 if kind == "table" else 2)
+    assert [(check.status, check.n) for check in analysis.answer.checks] == [("fails", 120)]
+    assert (
+        analysis.matches()["complete"].sum() == 80
+        and "Searched 280 training examples" in analysis.answer.sentence
+    )
+    assert len(analysis.matched_pairs()) == (6 if kind == "table" else 2)
+
+
+def doubted(analysis):
+    return [doubt.status for doubt in analysis.unflagged_conditions()[0].doubts] == ["holds"]
 
 
 def test_a_training_split_clears_only_a_model_that_was_trained_on_it(tmp_path):
     analysis = own_study(tmp_path, pd.DataFrame({"text": ITEMS["text"]}), "words", 0)
-    study, held = analysis.study, eb.Check("unflagged items", "holds", "Ahead.", gap=0.1)
-    assert explained(study, study.claim, analysis.searches, held).status == "holds"
-    study.learners = ["guess"]  # the other is a function, a pretrained model or a file of scores
-    check = explained(study, study.claim, analysis.searches, held)
-    assert check.status == "inconclusive" and "training data of memory was not searched" in check.sentence
+    assert not doubted(analysis)
+    analysis.study.learners = ["guess"]  # the other is a function, a pretrained model or a file of scores
+    assert doubted(analysis)
 
 
 def test_a_training_split_cannot_clear_items_that_are_too_short(tmp_path):
     rng = random.Random(0)
     analysis = own_study(tmp_path, pd.DataFrame({"text": [sentence(rng, 5) for _ in range(400)]}), "words", 2)
-    study, held = analysis.study, eb.Check("unflagged items", "holds", "Ahead.", gap=0.1)
-    check = explained(study, study.claim, analysis.searches, held)
-    assert check.status == "inconclusive" and "198 are too short" in check.sentence
+    assert doubted(analysis) and (analysis.item_statuses()["status"] == "too short").sum() == 198
 
 
 def test_the_control_finds_its_leak_and_stays_out_of_the_verdict(tmp_path):
     inputs = pd.DataFrame(np.random.default_rng(2).normal(size=(400, 9))).add_prefix("x")
     analysis = own_study(tmp_path, inputs, "rows", 0)
-    control = analysis.planted_leak()
-    assert control.title.startswith("Control") and not control.checks
-    assert (
-        control.tables[0].frame["flagged"].tolist() == [30, 30, 0]
-        and control.tables[1].frame.loc["memory", "low"] > 50
-    )
+    assert analysis.planted_finds()["flagged"].tolist() == [30, 30, 0]
+    assert analysis.planted_gains().set_index("model").loc["memory", "low"] > 50
+    page_of(analysis)
     without = own_study(tmp_path, inputs, "rows", 0, "contamination: {control: false}")
-    assert without.planted_leak().absent and without.checks() == analysis.checks()
+    assert without.answer.checks == analysis.answer.checks
+    with pytest.raises(Missing):
+        without.planted_finds()
 
 
 @pytest.mark.reference

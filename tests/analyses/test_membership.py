@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import evalbook as eb
-from evalbook.analyses.membership import COLUMNS
+from cells import run_notebook
+from evalbook.analyses.of_contamination.membership import COLUMNS
+from evalbook.errors import Missing
 from finetuning import train
 from scripted_server import fault, right, serving, sums_study
 
@@ -34,55 +36,53 @@ def stored(folder, tasks="st", leaks=(), ordered=(), familiar=(), shifted=(), be
     return eb.analyses.contamination(eb.load_study(folder / "study.yaml"))
 
 
+def clear(frame):
+    return set(frame.query("clear")[["model", "task"]].itertuples(index=False, name=None))
+
+
 @pytest.mark.parametrize(
-    ("truth", "status", "words"),
+    ("truth", "status", "n"),
     [
-        ({}, "inconclusive", "does not rule out a leak"),
-        ({"leaks": ["bs"]}, "inconclusive", "a shows no clear memory of the order of the items in s and t"),
-        ({"leaks": ["as"]}, "holds", "a prefers the published order of s"),
-        ({"leaks": ["as"], "behind_on": "t"}, "fails", "a trails b"),
-        ({"leaks": ["as", "at"]}, "fails", "No other task is left"),
-        ({"leaks": ["as", "at", "bs", "bt"]}, "inconclusive", "So does every rival"),
-        ({"leaks": ["as", "at"], "ordered": "st"}, "not tested", ""),
+        ({}, "inconclusive", None),
+        ({"leaks": ["bs"]}, "inconclusive", None),
+        ({"leaks": ["as"]}, "holds", 600),
+        ({"leaks": ["as"], "behind_on": "t"}, "fails", 600),
+        ({"leaks": ["as", "at"]}, "fails", None),
+        ({"leaks": ["as", "at"], "behind_on": "st"}, "inconclusive", None),
+        ({"leaks": ["as", "at", "bs", "bt"]}, "inconclusive", None),
+        ({"leaks": ["as", "at"], "ordered": "st"}, "not tested", None),
     ],
 )
-def test_what_the_order_test_does_to_the_claim(tmp_path, truth, status, words):
-    answer = stored(tmp_path, **truth).answer
-    assert answer.status == status
-    assert words in answer.sentence
+def test_what_the_order_test_does_to_the_claim(tmp_path, truth, status, n):
+    (check,) = stored(tmp_path, **truth).answer.checks
+    assert (check.name, check.status, check.n) == ("published order", status, n)
 
 
-def test_the_sections_name_who_remembers_what(tmp_path):
+def test_the_frames_name_who_remembers_what(tmp_path):
     found = stored(tmp_path, leaks=["bs", "at"], ordered="t", familiar=["as", "at"], shifted="t")
-    order, scores = found.published_order(), found.membership()
-    assert order.title == "The published order is preferred by b on s: a sign of training on the test set."
-    assert "In t neighbouring items resemble each other" in repr(order)
-    assert (
-        scores.title
-        == "Test items are more familiar than reference items to a on s, beyond the blind baseline."
-    )
-    assert "In t the blind classifier tells the two sets apart" in repr(scores)
-    assert not scores.checks
-    assert all(b"<svg" in each.drawn() for each in (order, scores))
+    assert clear(found.order_tests()) == {("b", "s")}
+    assert set(found.order_tests().query("task == 't'")["reading"]) == {"order not arbitrary"}
+    assert clear(found.membership_aucs()) == {("a", "s"), ("no model", "t")}
+    page = run_notebook("contamination", found.study.source)
+    assert page.names["contamination"].answer.checks == found.answer.checks
+    assert len(page.figures) == 2 and "preferred by b on s." in page.text and "items to a on s." in page.text
 
 
 def test_nothing_found_and_nothing_to_test(tmp_path):
     found = stored(tmp_path)
-    assert found.published_order().title.startswith("No model shows")
-    assert found.membership().title.startswith("No membership score")
+    assert not clear(found.order_tests()) and not clear(found.membership_aucs())
     bare = eb.analyses.contamination(eb.load_study(tmp_path / "s.csv"))
-    assert (bare.membership().absent, bare.published_order().absent, bare.membership_checks()) == (
-        True,
-        True,
-        [],
-    )
+    assert bare.order_conditions() == [] and list(bare.membership_rows) == COLUMNS
+    for frame in (bare.order_tests, bare.membership_aucs):
+        with pytest.raises(Missing):
+            frame()
 
 
 def test_a_file_that_is_not_membership_results(tmp_path):
     found = stored(tmp_path)
     (tmp_path / "m.csv").write_text((tmp_path / "m.csv").read_text().replace("\n1,", "\n2,"))
     with pytest.raises(eb.InputError, match=r"m\.csv is not a file of membership results in format 1"):
-        found.membership()
+        found.membership_aucs()
 
 
 @pytest.mark.slow
@@ -94,9 +94,8 @@ def test_an_endpoint_without_log_probabilities_is_not_tested(tmp_path, monkeypat
         path = sums_study(tmp_path, server.url, 30, more="  rival: {import: 'm.py:rival'}")
         found = eb.analyses.contamination(eb.load_study(path))
         assert found.answer.status == "not tested"
-        assert "served cannot be tested for memory" in found.membership_checks()[0].sentence
-        assert "not tested for served" in found.published_order().title
-        assert eb.analyses.contamination(eb.load_study(path)).published_order().absent
+        assert [check.name for check in found.answer.checks] == ["published order"]
+        assert "not tested for served" in run_notebook("contamination", path).text
         assert len(server.seen) == 31
 
 
@@ -130,9 +129,8 @@ def test_a_real_leak_is_found_where_it_is_and_nowhere_else(tmp_path):
         "contamination: {membership: {reference: {leaked: fresh.csv, kept: fresh.csv}}}"
     )
     found = eb.analyses.contamination(eb.load_study(tmp_path / "study.yaml"))
-    assert "preferred by tuned on leaked:" in found.published_order().title
-    assert "items to tuned on leaked, beyond" in found.membership().title
-    scores = found.membership().tables[0].frame
-    assert scores.sort_index().loc["leaked", "tuned"]["AUC"].min() > 0.8
+    scores = found.membership_aucs().query("not blind")
+    assert clear(found.order_tests()) == clear(scores) == {("tuned", "leaked")}
+    assert scores.query("model == 'tuned' and task == 'leaked'")["auc"].min() > 0.8
     assert found.answer.status != "holds"
     assert "tuned prefers the published order of leaked" in found.answer.sentence

@@ -126,5 +126,6 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
 @functools.cache
 def with_functions(base: type[Notebook], module: ModuleType) -> type[Notebook]:
     """A class with each of the module's public functions as a method, where tab completion and `help` find it."""
-    methods = {name: _method(getattr(module, name)) for name in module.__all__}
+    methods: dict[str, Any] = {name: _method(getattr(module, name)) for name in module.__all__}
+    methods |= {name: property(methods[name]) for name in getattr(module, "PROPERTIES", ())}
     return type(base.__name__, (base,), {"__doc__": module.__doc__, "__module__": module.__name__, **methods})

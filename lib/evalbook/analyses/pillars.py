@@ -1,6 +1,7 @@
 """What a pillar's module provides, and the checks that follow from it without a notebook.
 
 - `__all__`: plain functions of a study, for its notebook. They return frames, or conditions.
+- `PROPERTIES`, if some of those are read without brackets.
 - `conditions(study)`: all that its shipped notebook tests, in the notebook's order. The study has a claim.
 - `SUPPLY`: what would test the pillar, where there are no conditions.
 - `jobs(study)`, if it runs models: the runner does these first, on all cores.
