@@ -28,7 +28,7 @@ def check_options(study: Study) -> None:
     """Refuse a model or a task that the study does not have."""
     options = study.spec.contamination
     _require("model under `contamination.cutoffs`", options.cutoffs, study.panel.models)
-    _require("model under `contamination.released`", options.released, study.panel.models)
+    study.released  # noqa: B018 (it refuses an unknown model)
     _require("task under `contamination.twins`", [*options.twins, *options.twins.values()], study.panel.names)
     if both := sorted(set(options.twins) & set(options.twins.values())):
         raise InputError(f"`contamination.twins` has '{both[0]}' as a public task and as a fresh one.")
@@ -127,13 +127,12 @@ def _by_model(study: Study, column: str) -> pd.Series | None:
 def _release_effect(study: Study) -> tuple[ReleaseEffect, str, str]:
     """The fit, on scores that are better high; the task that it is of; and their unit."""
     options, panel = study.spec.contamination, study.headline
-    flops, params, tokens, dates = (_by_model(study, name) for name in ("flops", "params", "tokens", "date"))
+    flops, params, tokens = (_by_model(study, name) for name in ("flops", "params", "tokens"))
     if flops is None and params is not None and tokens is not None:
         flops = 6 * params * tokens
-    released = {**({} if dates is None else dates.dt.date.to_dict()), **options.released}
-    if flops is None or not released:
-        raise Missing("Give each model's `flops` (or `params` and `tokens`) and `date` of release.")
-    newer = pd.Series({model: date >= options.released_after for model, date in released.items()})
+    if flops is None or study.released.empty:
+        raise Missing("Give each model's `flops` (or `params` and `tokens`) and its date under `released`.")
+    newer = study.released >= pd.Timestamp(options.released_after)
     board = panel.board * panel.signs
     if panel.mixed or len(panel.names) == 1:  # a mean over different units means nothing
         task, score = panel.names[0], board.iloc[:, 0]
