@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from evalbook.contamination.statuses import FLAGGED
 from evalbook.figures import GREY, INK, label, legend
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ def plot_image_pairs(pairs: pd.DataFrame, columns: int = 6) -> "Figure":
     for place, pair in enumerate(pairs.itertuples(), 1):
         ax = figure.add_subplot(rows, columns, place, xticks=[], yticks=[])
         ax.imshow(_joined(pair.test, pair.training), cmap="gray_r", interpolation="nearest")
-        ax.set_title(f"{label(pair.task, 20)}\n{pair.status}: {pair.distance:.2f}", fontsize=8)
+        status = pair.status if pair.status in FLAGGED else "not flagged"
+        ax.set_title(f"{label(pair.task, 20)}\n{status}: {pair.distance:.2f}", fontsize=8)
         ax.spines[:].set_visible(True)
     return figure
 
