@@ -65,7 +65,7 @@ def test_the_frames_name_who_remembers_what(tmp_path):
     assert clear(found.membership_aucs()) == {("a", "s"), ("no model", "t")}
     page = run_notebook("contamination", found.study.source)
     assert page.names["contamination"].answer.checks == found.answer.checks
-    assert len(page.figures) == 2 and "preferred by b on s." in page.text and "items to a on s." in page.text
+    assert len(page.figures) == 2 and "order: b on s." in page.text and "reference: a on s." in page.text
 
 
 def test_nothing_found_and_nothing_to_test(tmp_path):
