@@ -19,7 +19,7 @@ from evalbook.workbook.notebooks import runs_shipped_code
 
 # In a checkout the shipped notebooks can be edited too, and so read what no key covers.
 _REACHES_OUT = re.compile(
-    r"\b(open|read\w*|load|loadtxt|Path|sample|now|default_rng|getenv)\(|environ\b|\brandom\.|^\s*[%!]"
+    r"\b(open|read\w*|load|loadtxt|Path|sample|now|default_rng|getenv)\(|environ\b|\brandom\.\w|^\s*[%!]"
     r"|^\s*(import|from) (?!(evalbook|matplotlib|numpy|pandas|seaborn)\b)",
     re.MULTILINE,
 )

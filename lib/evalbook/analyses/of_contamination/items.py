@@ -90,7 +90,7 @@ def item_texts(study: Study) -> pd.DataFrame:
     tables = [_of_file(study, task, path, scored) for task, path in files.items()]
     # Reading the logs again is worth its time only where there is a corpus to search.
     if study.reading and (options.corpus or options.model_corpus) and not isinstance(given, str):
-        logged = read_items([study.folder / path for path in study.spec.results], study.spec.read)
+        logged = read_items(study.results, study.spec.read)
         if len(logged := logged[logged["task"].isin(study.panel.names)]):
             tables.append(as_items(logged.astype({"task": "str", "item": "str"})))
     tables += [of_dataset(each) for each in study.datasets.values() if each.kind in ("text", "prompt")]
