@@ -1,19 +1,19 @@
 """The ranking notebook on studies with a known truth, and on awkward ones."""
 
-import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
+from scipy import special, stats
 
 import evalbook as eb
+from cells import kernel, run_notebook
+from evalbook.inference import build_panel
+from evalbook.ranking.aggregation import averaged_gaps
+from evalbook.scores import as_scores
 from synthetic import answers, study_file, verdict_of
 
-NOTEBOOK = json.loads((Path(__file__).parents[2] / "notebooks" / "ranking.ipynb").read_bytes())
-SECTIONS = re.findall(r"ranking\.(\w+)\(", "".join("".join(cell["source"]) for cell in NOTEBOOK["cells"]))
 CLAIM = "claim: a"
 
 
@@ -68,7 +68,7 @@ def test_a_lead_that_rests_on_one_task_fails(tmp_path):
     assert ranking.study.standing.check.status == "holds"
     assert checks["median"].status == checks["any one task left out"].status == "fails"
     assert checks["any one task left out"].brief == "behind b without t0"
-    assert ranking.leave_one_task_out().title.startswith("Leaving out t0 gives first place to b")
+    assert ranking.omissions().query("changed")[["left_out", "first"]].values.tolist() == [["t0", "b"]]
 
 
 @pytest.mark.slow
@@ -122,7 +122,8 @@ def test_a_lead_that_does_not_replicate_fails(tmp_path):
     answers({"a": 0, "b": 0.6}, seed=1, task="fresh quiz").to_csv(tmp_path / "fresh.csv", index=False)
     ranking = analysis(tmp_path, answers({"a": 1, "b": 0}), "ranking: {replications: {v2: fresh.csv}}")
     assert checks_of(ranking)["replication v2"].brief == "behind b on v2"
-    assert "τ = −1.000" in ranking.replication().title
+    row, scores = ranking.replications().iloc[0], ranking.replicated_scores()
+    assert row["tau"] == -1 and row["change"] == pytest.approx((scores["fresh"] - scores["original"]).mean())
 
 
 def test_a_fresh_task_in_the_same_results_is_a_replication(tmp_path):
@@ -147,7 +148,9 @@ def test_the_claim_is_checked_on_every_date_against_an_undated_rival(tmp_path):
     ranking = analysis(tmp_path, pd.concat([*runs, answers({"b": 0}, seed=7)]), CLAIM)
     found = {name: check.status for name, check in checks_of(ranking).items() if name.startswith("as of")}
     assert found == {"as of 2024-01-01 10:00:00": "fails", "as of 2024-01-01 10:00:01": "holds"}
-    assert ranking.drift().title.startswith("a got better by")
+    largest = ranking.changes().iloc[0]
+    assert largest["change"] == pytest.approx(100 * (runs[1]["score"].mean() - runs[0]["score"].mean()))
+    assert largest["beyond_noise"] and largest["better"] - largest["worse"] == round(4 * largest["change"])
 
 
 def test_a_lead_that_held_only_in_the_past_does_not_hold(tmp_path):
@@ -171,8 +174,8 @@ def test_a_model_judge_that_disagrees_with_people_fails_the_claim(tmp_path):
         tmp_path, pd.concat([people, votes(pairs, {"a": 0, "b": 1}, 1, item=range(300), judge="gpt")])
     )
     assert ranking.study.claim.model == "a" and checks_of(ranking)["judge gpt"].status == "fails"
-    shares = ranking.judges().tables[-1].frame
-    assert shares.loc["a", "judge"] < 0.4 < 0.6 < shares.loc["a", "corrected"]
+    shares = ranking.corrected_scores().set_index("model")
+    assert shares.loc["a", "by_judge"] < 40 < 60 < shares.loc["a", "corrected"]
 
 
 def judged_scores():
@@ -236,21 +239,105 @@ AWKWARD = {
         "",
     ),
     "judged": lambda: (judged_scores(), JUDGED),
+    "people and a judge": lambda: (
+        pd.concat(
+            votes({("a", "b"): 40}, {"a": 1, "b": 0}, k, item=range(40), judge=j)
+            for k, j in enumerate(["human", "x"])
+        ),
+        "",
+    ),
+    "drifting": lambda: (pd.concat(answers({"a": 1, "b": 0}, 50, seed=i, date=DATES[i]) for i in range(3)), ""),
+    "replicated": lambda: (
+        board(holed((8, 2), 0)),
+        "claim: {tasks: task 0}\nranking: {fresh_tasks: {task 0: task 1}}",
+    ),
+    "1,000 models": lambda: (board(holed((1000, 4), 0.02), [f"m{i}" for i in range(1000)]), ""),
 }
 
 
+QUICK = ("one model", "hostile names")
+
+
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("drawn", [False, pytest.param(True, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("kind", AWKWARD)
-def test_every_section_copes(tmp_path, kind, drawn):
-    ranking = analysis(tmp_path, *AWKWARD[kind]())
-    sections = [getattr(ranking, name)() for name in SECTIONS]
-    words = " ".join([*map(repr, sections), *(check.sentence for check in ranking.answer.checks)])
-    assert len(sections) > 15 and not sections[0].absent
-    assert not re.search(r"\b(nan|None\b(?! of)|inf)\b| – |∞", words)
-    for section in sections:
-        assert "<script>" not in "".join(table.html() for table in section.tables)
-        assert not (drawn and section.figure) or section.drawn().startswith(b"<?xml")
+@pytest.mark.parametrize(
+    "kind", [pytest.param(kind, marks=() if kind in QUICK else pytest.mark.slow) for kind in AWKWARD]
+)
+def test_the_notebook_copes_and_tests_what_the_library_does(tmp_path, kind):
+    page = run_notebook("ranking", study_file(tmp_path, *AWKWARD[kind]()))
+    assert page.names["ranking"].answer.checks == page.names["study"].verdict.checks["ranking"]
+    assert page.figures and not re.search(r"\b(nan|None|inf)\b| – ", page.text)
+    assert "<script>" not in "".join(output.get("text/html", "") for output in page.outputs)
+
+
+def test_an_aggregation_added_in_a_cell_joins_the_verdict(tmp_path):
+    ranking = analysis(tmp_path, tasks(*[(2, 0)] * 4, (-2, 0)), CLAIM)
+    cell = """
+ranking.begin()
+with ranking.section("aggregations") as s:
+    s.test(ranking.aggregation_conditions(["median"], {"lowest score": min}), draw=False)
+"""
+    with kernel(ranking=ranking) as page:
+        page.run(cell)
+        checks = checks_of(ranking)
+    assert {name: check.status for name, check in checks.items()} == {
+        "median": "holds",
+        "lowest score": "fails",
+    }
+    lowest = ranking.study.headline.board.min(axis=1)
+    assert checks["lowest score"].gap == pytest.approx(lowest["a"] - lowest["b"])
+
+
+def test_an_own_average_sees_the_scores_as_read_and_must_be_an_average(tmp_path):
+    errors = holed((3, 5), 0)
+    ranking = analysis(tmp_path, long_board(errors).assign(metric="rmse"))
+    found = ranking.aggregations([], {"geometric": stats.gmean}).set_index("model").sort_index()
+    assert list(found["score"]) == pytest.approx(stats.gmean(errors, axis=1))
+    assert found["score"].idxmin() == found["rank"].idxmin()
+    shipped, own = ranking.aggregation_conditions(["median"], {"middle": np.median})
+    pd.testing.assert_frame_equal(shipped.gaps, own.gaps)
+    for rules, wrong, message in ((["medain"], {}, "Did you mean"), ([], {"total": np.sum}, "no average")):
+        with pytest.raises(eb.InputError, match=message):
+            ranking.aggregations(rules, wrong)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("average", [np.min, stats.gmean])
+def test_an_own_average_seldom_tells_equal_models_apart(average):
+    decided = 0
+    for seed in range(150):
+        scores = pd.concat(
+            answers({"a": k / 8, "b": k / 8}, 200, seed=9 * seed + k, task=f"t{k}") for k in range(5)
+        )
+        gaps, _ = averaged_gaps(build_panel(as_scores(scores)), "a", ["b"], ["own"], own={"own": average})[
+            "own"
+        ]
+        decided += not gaps["low"].iloc[0] <= 0 <= gaps["high"].iloc[0]
+    assert decided <= 13
+
+
+def test_a_figure_keeps_the_claimed_model_at_its_rank_and_says_what_it_leaves_out(tmp_path):
+    scores = board(91.5 - np.arange(30)[:, None] / 50 + [0, 1], [f"m{i}" for i in range(1, 31)])
+    ranking = analysis(tmp_path, scores, "claim: m25")
+    shown = ranking.best(everyone := ranking.leaderboard(), 4)
+    assert list(shown["rank"]) == [1, 2, 3, 25] and "4 of the 30" in ranking.showing(shown, everyone)
+    assert eb.text.decimals_apart(everyone["score"]) == 2
+    assert ranking.pairs().query("model == 'm1' and rival == 'm25'")["gap"].item() == pytest.approx(0.48)
+
+
+def test_a_leaderboard_is_a_board(tmp_path):
+    study = analysis(tmp_path, board(values := holed((6, 4), 0))).study
+    assert eb.ranking.diversity(study.board) == eb.ranking.diversity(pd.DataFrame(values)) > 0
+
+
+def test_items_named_by_their_text_are_hashed_without_quotes(tmp_path):
+    scores = answers({"a": 1, "b": 0})
+    worded = scores.assign(item="What is " + scores["item"])
+    assert (
+        analysis(tmp_path, worded).fewest_items().quotes
+        and not analysis(tmp_path, scores).fewest_items().quotes
+    )
+    items = analysis(tmp_path, worded, "quotes: false").fewest_items().table["item"]
+    assert len(items) and items.str.startswith("sha256:").all()
 
 
 @pytest.mark.parametrize("metric", ["latency_ms", "cost", "train_accuracy"])
@@ -258,7 +345,8 @@ def test_cost_and_training_scores_demote_a_claim_only_if_asked(tmp_path, metric)
     worse = answers({"a": 0, "b": 2} if "train" in metric else {"a": 2, "b": 0}, metric=metric)
     scores = pd.concat([answers({"a": 1, "b": 0}, metric="accuracy"), worse])
     ranking = analysis(tmp_path, scores, CLAIM)
-    assert ranking.answer.status == "holds" and f"b by {metric}" in ranking.metrics().title
+    assert ranking.answer.status == "holds"
+    assert set(ranking.metric_ranks().query("metric == @metric")["first"]) == {"b"}
     assert analysis(tmp_path, scores, f"{CLAIM}\nranking: {{metrics: {metric}}}").answer.status == "fails"
 
 
@@ -275,7 +363,7 @@ def test_votes_beside_other_tasks_do_not_depend_on_who_met_whom(tmp_path):
     study = eb.load_study(tmp_path)
     truth = [special.expit([0.6, 3.6]).mean(), special.expit([-0.6, 3]).mean()]
     assert list(study.headline.board.loc[["a", "b"], "votes"]) == pytest.approx(truth, abs=0.03)
-    assert "equally often" in repr(eb.analyses.ranking(study).votes())
+    assert list(eb.analyses.ranking(study).ratings().table.index) == ["a", "b", "c"]
 
 
 def test_two_models_win_shares_carry_the_whole_error_of_their_gap():
@@ -294,15 +382,14 @@ def test_rivals_without_a_model_are_a_claim_about_the_best_of_the_rest(tmp_path)
     assert (picked, named) == ("inconclusive", "holds")
 
 
-@pytest.mark.parametrize("kind", ["cardinal", "ordinal"])
-def test_a_second_run_takes_the_sensitivity_from_the_cache(tmp_path, monkeypatch, kind):
+def test_a_second_run_takes_the_sensitivity_from_the_cache(tmp_path, monkeypatch):
     def section():
-        return repr(getattr(analysis(tmp_path, board(holed((8, 4), 0))), f"{kind}_sensitivity")())
+        return analysis(tmp_path, board(holed((8, 4), 0))).sensitivities()
 
     first = section()
     for name in ("worst_weights", "worst_additions"):
         monkeypatch.setattr(f"evalbook.ranking.fragility.{name}", None)
-    assert section() == first
+    assert section().equals(first) and len(first) == 4
 
 
 def test_a_margin_in_points_on_fractions_is_refused(tmp_path):

@@ -49,7 +49,9 @@ def test_a_group_is_one_task_of_a_bare_board():
     pd.testing.assert_frame_equal(merits_without_each(parts)[1], merits_without_each(whole)[1])
     rules = [aggregation.MEDIAN, aggregation.IQM]
     pd.testing.assert_frame_equal(*(aggregation.aggregated(each)[["mean", *rules]] for each in (parts, whole)))
-    trimmed = [aggregation.trimmed_gaps(each, "a", ["b"], rules)["median"][0]["gap"] for each in (parts, whole)]
+    trimmed = [
+        aggregation.averaged_gaps(each, "a", ["b"], rules)["median"][0]["gap"] for each in (parts, whole)
+    ]
     pd.testing.assert_series_equal(*trimmed)
 
 

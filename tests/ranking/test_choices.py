@@ -9,7 +9,7 @@ from scipy import optimize, stats
 
 import evalbook as eb
 from evalbook.inference import build_panel
-from evalbook.ranking.aggregation import IQM, MEDIAN, NORMALISED, rescaled_gaps, trimmed_gaps
+from evalbook.ranking.aggregation import IQM, MEDIAN, NORMALISED, averaged_gaps, rescaled_gaps
 from evalbook.scores import as_scores
 from synthetic import from_board
 
@@ -67,7 +67,7 @@ def test_median_and_interquartile_intervals_cover_the_truth(scope, runs):
                 from_board(pd.DataFrame(random.normal(50, 5, 7) + random.normal(size=(2, 7)), list("ab"))),
                 [0, 0],
             )
-        found = trimmed_gaps(build_panel(scores), "a", ["b"], [MEDIAN, IQM])
+        found = averaged_gaps(build_panel(scores), "a", ["b"], [MEDIAN, IQM])
         missed += [
             not gaps["low"].iloc[0] <= true <= gaps["high"].iloc[0]
             for (gaps, _), true in zip(found.values(), truth, strict=True)

@@ -10,6 +10,7 @@ from scipy import special
 from evalbook.errors import InputError
 from evalbook.inference.intervals import quantile, upper_tail
 from evalbook.inference.pairs import Pairs
+from evalbook.inference.panel import Panel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,6 +42,8 @@ class Leaderboard:
     seed: int
     held_back: tuple[str, ...] = ()
     """Models that skipped something, whose score was put below that of one that beats them on all that they share."""
+    panel: Panel | None = field(default=None, repr=False)
+    """The scores by task that it was made from; ratings have none."""
 
     def _repr_html_(self) -> str:
         return str(self.table.to_html(float_format="{:.4g}".format, max_rows=60))

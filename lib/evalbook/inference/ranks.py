@@ -166,7 +166,9 @@ def rank_panel(
     simulated = scope == ITEMS and len(table) <= MAX_SIMULATED and panel.links is None
     covariance = _covariance(panel) if simulated else None
     return replace(
-        bounded(table, found, covariance, scope, panel.unit, level, resamples, seed), held_back=held_back
+        bounded(table, found, covariance, scope, panel.unit, level, resamples, seed),
+        held_back=held_back,
+        panel=panel,
     )
 
 

@@ -1,25 +1,24 @@
 """Other ways to turn a board into one score a model, and the claim's gaps under each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from evalbook.display import steady
+from evalbook.errors import InputError, unknown
 from evalbook.inference.gaps import gap_table, with_intervals
 from evalbook.inference.pairs import ITEMS, SEEDS, task_gaps
 from evalbook.inference.panel import Panel, bare_panel
-from evalbook.inference.ranks import filled_board
+from evalbook.inference.ranks import RANGES, filled_board
 from evalbook.inference.skipping import sweeps, win_rates
 from evalbook.ranking.boards import TIE, as_board
 
-MEAN, MEDIAN, IQM, NORMALISED, WIN_RATE = (
-    "mean",
-    "median",
-    "interquartile mean",
-    "normalised mean",
-    "mean win rate",
-)
+RULES = ("mean", "median", "interquartile mean", "normalised mean", "mean win rate")
+MEAN, MEDIAN, IQM, NORMALISED, WIN_RATE = RULES
+RESCALED = (NORMALISED, WIN_RATE)
+Average = Callable[..., float]  # of one model's task scores, such as numpy.min or scipy.stats.gmean
 DRAWS = 1000
 
 
@@ -47,17 +46,41 @@ def _trimmed(scores: np.ndarray, weights: np.ndarray, rules: Sequence[str]) -> n
     return ordered @ on if on.ndim == 2 else (ordered[..., None] * on).sum(-2)
 
 
-def applicable(panel: Panel) -> list[str]:
-    """The aggregations that mean something on this panel and are not another one in disguise."""
+def _by_function(average: Average, scores: np.ndarray, panel: Panel) -> np.ndarray:
+    """A user's average along the last axis. It sees scores as they were read; these, and its result, are higher better."""
+    sign, scores = panel.signs[0], (panel.signs[0] * scores).clip(*RANGES[panel.unit])
+    with np.errstate(all="ignore"):
+        try:
+            return sign * np.asarray(average(scores, axis=-1))
+        except TypeError:  # it takes one model's scores at a time
+            return sign * np.apply_along_axis(average, -1, scores)
+
+
+def applicable(
+    panel: Panel, rules: Sequence[str] = RULES, own: Mapping[str, Average] | None = None
+) -> list[str]:
+    """Those of `rules` and `own` that mean something on this panel, and are not another one in disguise."""
     tasks, several = len(panel.wholes.names), len(panel.models) > 2
-    rules = {
+    applies = {
         MEAN: not panel.mixed,
         MEDIAN: not panel.mixed and tasks >= 3,
         IQM: not panel.mixed and tasks >= 5,
         NORMALISED: tasks >= 2 and several and bool((_ranges(panel.board) > TIE).sum() >= 2),
         WIN_RATE: tasks >= 2,
     }
-    return [name for name, applies in rules.items() if applies]
+    for rule in rules:
+        if rule not in RULES:
+            raise unknown("aggregation", rule, RULES)
+    own = own if own and tasks >= 2 and not panel.mixed else {}
+    for name, average in own.items():
+        if name in RULES:
+            raise InputError(f"'{name}' is a shipped aggregation; give yours another name.")
+        # Its gap is set against the mean's and the claim's margin, so it must be on their scale.
+        if not np.isclose(average(np.full(tasks, 0.3)), 0.3):
+            raise InputError(
+                f"the aggregation '{name}' is no average: where all tasks have one score, it must give that score."
+            )
+    return [*(rule for rule in dict.fromkeys(rules) if applies[rule]), *own]
 
 
 def _ranges(board: pd.DataFrame) -> pd.Series:
@@ -73,16 +96,17 @@ def aggregate(board: pd.DataFrame) -> pd.DataFrame:
     return aggregated(bare_panel(as_board(board).dropna(how="all")))
 
 
-def aggregated(panel: Panel) -> pd.DataFrame:
+def aggregated(panel: Panel, own: Mapping[str, Average] | None = None) -> pd.DataFrame:
     """`aggregate` for a panel, higher better. A group is one task, whose score is the mean of its own."""
     board, wholes, rules = (panel.board * panel.signs).dropna(how="all"), panel.wholes, (MEAN, MEDIAN, IQM)
     raw = bare_panel(board, panel)
-    trimmed, swept = _trimmed(wholes.means(filled_board(raw)), wholes.weights, rules), sweeps(raw)
-    columns = {rule: swept.held_back(values) for rule, values in zip(rules, trimmed.T, strict=True)}
+    means, swept = wholes.means(filled_board(raw)), sweeps(raw)
+    averages = dict(zip(rules, _trimmed(means, wholes.weights, rules).T, strict=True))
+    averages |= {name: _by_function(average, means, panel) for name, average in (own or {}).items()}
+    columns = {rule: swept.held_back(values) for rule, values in averages.items()}
     scaled = bare_panel(((board - board.min()) / _ranges(board)).loc[:, _ranges(board) > TIE], panel)
-    for rule, own in ((NORMALISED, scaled), (WIN_RATE, replace(raw, mixed=True))):
-        mean = own.wholes.mean(filled_board(own)) if own.tasks else np.full(len(board), np.nan)
-        columns[rule] = sweeps(own).held_back(mean) if own.tasks else mean
+    for rule, each in ((NORMALISED, scaled), (WIN_RATE, replace(raw, mixed=True))):
+        columns[rule] = sweeps(each).held_back(each.wholes.mean(filled_board(each))) if each.tasks else np.nan
     return pd.DataFrame(columns, board.index)
 
 
@@ -141,26 +165,43 @@ class _Redraws:
         return means, self._of_wholes(drawn, shared), weights
 
 
-def trimmed_gaps(
-    panel: Panel, model: str, rivals: Sequence[str], rules: Sequence[str], seed: int = 0
+def _spread_on_same_tasks(scores: np.ndarray, redrawn: np.ndarray, weights: np.ndarray) -> float:
+    """The spread of the interquartile mean's gap, if each redraw kept the tasks that were picked."""
+    by_place = np.broadcast_to(_order_weights(scores, weights, [IQM]), (*scores.shape, 1))
+    places = steady(scores).argsort(kind="stable").argsort()[..., None]
+    return float(np.subtract(*redrawn @ np.take_along_axis(by_place, places, 1)).std())
+
+
+def averaged_gaps(
+    panel: Panel,
+    model: str,
+    rivals: Sequence[str],
+    rules: Sequence[str],
+    seed: int = 0,
+    own: Mapping[str, Average] | None = None,
 ) -> dict[str, tuple[pd.DataFrame, pd.DataFrame]]:
-    """For the median or the interquartile mean: the gap table, and the shift table from the plain mean."""
+    """For the median, the interquartile mean or one of your `own`: the gap table, and the shift table from the mean."""
     old, redraws = gap_table(panel, model, rivals), _Redraws(panel, model, seed)
+    shipped, own = [rule for rule in rules if rule in RULES], own or {}
+    rules = [*shipped, *(rule for rule in rules if rule not in RULES)]
+
+    def gaps_of(pair: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The mean's gap, then each rule's, along the last axis."""
+        by_function = [_by_function(own[name], pair, panel)[..., None] for name in rules[len(shipped) :]]
+        return np.subtract(*np.concatenate([_trimmed(pair, weights, (MEAN, *shipped)), *by_function], -1))
+
     found = np.full((3, len(rules), len(rivals)), np.nan)
     for i, (rival, scope, tasks) in enumerate(zip(rivals, old["scope"], old["tasks"], strict=True)):
-        if tasks:
-            scores, redrawn, weights = redraws.pair(panel.models.get_loc(rival), scope)
-            gap, drawn = (np.subtract(*_trimmed(x, weights, (MEAN, *rules))) for x in (scores, redrawn))
-            spread = drawn.std(0)
-            if scope in (ITEMS, SEEDS):
-                # Sorting redraws of noisy scores smooths twice, which leaves the interquartile mean's interval
-                # too narrow. Keeping the tasks that were picked does not.
-                on = _order_weights(scores, weights, (MEAN, *rules))
-                places = scores.round(9).argsort(kind="stable").argsort()[..., None]
-                picked = np.take_along_axis(np.broadcast_to(on, (2, *on.shape[-2:])), places, 1)
-                floor = np.subtract(*redrawn @ picked).std(0)
-                spread = np.maximum(spread, floor * [name == IQM for name in (MEAN, *rules)])
-            found[:, :, i] = gap[1:], spread[1:], (drawn[:, 1:] - drawn[:, :1]).std(0)
+        if not tasks:
+            continue
+        scores, redrawn, weights = redraws.pair(panel.models.get_loc(rival), scope)
+        drawn = gaps_of(redrawn, weights)
+        spread = drawn[:, 1:].std(0)
+        if scope in (ITEMS, SEEDS) and IQM in rules:
+            # Sorting redraws of noisy scores smooths twice, which leaves this interval too narrow.
+            place = rules.index(IQM)
+            spread[place] = np.maximum(spread[place], _spread_on_same_tasks(scores, redrawn, weights))
+        found[:, :, i] = gaps_of(scores, weights)[1:], spread, (drawn[:, 1:] - drawn[:, :1]).std(0)
     tables = {}
     for rule, gap, stderr, moved in zip(rules, *found, strict=True):
         # Resampling few or equal scores understates the noise, so it never counts for less than the mean's.

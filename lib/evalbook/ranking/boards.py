@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from evalbook.errors import InputError
+from evalbook.inference import Leaderboard, Panel
 from evalbook.inference.kendall import kendall
+from evalbook.inference.ranks import whole_board
 
 TIE = 1e-8
 Objective = Literal["tau", "rank_change"]
@@ -37,8 +39,18 @@ def _told_apart(names: pd.Index) -> pd.Index:
     return pd.Index(labels)
 
 
-def as_board(board: pd.DataFrame | pd.Series, models: int = 2, tasks: int = 1) -> pd.DataFrame:
+def comparable_board(panel: Panel) -> pd.DataFrame:
+    """Models by tasks, higher better. A group is one task, and tasks of different units are standardised."""
+    board = whole_board(panel).dropna(how="all")
+    if not panel.mixed:
+        return board
+    return (board - board.mean()) / board.std().where(lambda spread: spread > 0, 1)
+
+
+def as_board(board: pd.DataFrame | pd.Series | Leaderboard, models: int = 2, tasks: int = 1) -> pd.DataFrame:
     """A checked board of floats, without empty tasks. A repeated name becomes 'name (2)'."""
+    if isinstance(board, Leaderboard):
+        board = board.table["score"] if board.panel is None else comparable_board(board.panel)
     board = pd.DataFrame(board)
     if "model" in board.columns:
         board = board.set_index("model")

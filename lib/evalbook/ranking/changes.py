@@ -9,6 +9,7 @@ import pandas as pd
 
 from evalbook import scores as tables
 from evalbook import text
+from evalbook.display import steady
 from evalbook.errors import InputError
 from evalbook.figures import draw_on, intervals
 from evalbook.inference import Panel, build_panel, gap_table
@@ -42,7 +43,7 @@ class Drift(Finding):
             return "These scores cannot show whether their changes are noise: supply scores per item, `n` or `stderr`."
         if real.empty:
             return f"No model changed beyond noise from one date to the next ({text.count(len(self.table), 'comparison')})."
-        row = real.loc[real["change"].abs().round(9).idxmax()]
+        row = real.loc[steady(real["change"].abs()).idxmax()]
         sign = np.sign(row["change"])
         low, high = sorted([sign * row["low"], sign * row["high"]])
         size = in_words(abs(row["change"]), low, high, self.unit, self.level)
@@ -52,15 +53,11 @@ class Drift(Finding):
             f"{day(row['to'])}{more}."
         )
 
-    def changes(self, limit: int = 20) -> pd.DataFrame:
-        """The largest changes as `value`, `low` and `high`, labelled for drawing."""
-        rows = self.table.loc[self.table["change"].abs().round(9).nlargest(limit).index.sort_values()]
-        labels = [f"{model}, to {day(date)}" for model, date in zip(rows["model"], rows["to"], strict=True)]
-        return rows[["change", "low", "high"]].set_axis(["value", "low", "high"], axis=1).set_axis(labels)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the largest changes with their intervals."""
-        return draw_on(ax, intervals, self.changes(), xlabel="change since the date before", zero=0.0)
+    def plot(self, ax: "Axes | None" = None, limit: int = 20) -> "Axes":
+        """Draw the `limit` largest changes with their intervals."""
+        rows = self.table.loc[steady(self.table["change"].abs()).nlargest(limit).index.sort_values()]
+        rows = rows.rename(columns={"change": "value"}).set_index(rows["model"] + ", to " + rows["to"].map(day))
+        return draw_on(ax, intervals, rows, xlabel="change since the date before", zero=0.0)
 
 
 def dated_runs(scores: pd.DataFrame, latest: pd.DataFrame) -> pd.DataFrame:
@@ -100,33 +97,24 @@ def drift_of(rows: pd.DataFrame, like: Panel, level: float = 0.95) -> Drift | No
                 )
                 gap = gap_table(pair, str(i), [str(j)], level).iloc[0]
                 moves = np.concatenate([task.sign * (task.values[1] - task.values[0]) for task in pair.tasks])
-                flips = (
-                    ((moves > TIE).sum(), (moves < -TIE).sum())
-                    if np.isfinite(moves).any()
-                    else (np.nan, np.nan)
-                )
+                row = {
+                    "model": model,
+                    "from": dates[j],
+                    "to": dates[i],
+                    **gap,
+                    "better": np.nan,
+                    "worse": np.nan,
+                }
+                if np.isfinite(moves).any():
+                    row |= {"better": (moves > TIE).sum(), "worse": (moves < -TIE).sum()}
                 if gap["tasks"]:
-                    found.append(
-                        {
-                            "model": model,
-                            "from": dates[j],
-                            "to": dates[i],
-                            **gap,
-                            "better": flips[0],
-                            "worse": flips[1],
-                        }
-                    )
+                    found.append(row)
     if not found:
         return None
     table = pd.DataFrame(found).rename(columns={"gap": "change"})
-    table["beyond noise"] = 2 * upper_tail(table["centre"].abs() / table["stderr"], table["df"]) < (
-        1 - level
-    ) / len(table)
-    return Drift(
-        table[["model", "from", "to", "change", "low", "high", "n", "better", "worse", "beyond noise"]],
-        like.unit,
-        level,
-    )
+    p_values = 2 * upper_tail(table["centre"].abs() / table["stderr"], table["df"])
+    table = table[["model", "from", "to", "change", "low", "high", "n", "better", "worse"]]
+    return Drift(table.assign(**{"beyond noise": p_values < (1 - level) / len(table)}), like.unit, level)
 
 
 def drift(scores: pd.DataFrame, level: float = 0.95) -> Drift:

@@ -1,5 +1,6 @@
 """How far a board's tasks agree on the order of the models."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -99,9 +100,12 @@ class CriticalDifference(Finding):
             f"from {text.listing(tied)}."
         )
 
-    def plot(self, ax: "Axes | None" = None, limit: int = 20) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, limit: int = 20, palette: Mapping[str, str] | None = None
+    ) -> "Axes":
         """Draw the diagram for the best `limit` models."""
-        return draw_on(ax, plots.critical_difference, self.mean_ranks.head(limit), self.groups, self.difference)
+        shown = self.mean_ranks.head(limit)
+        return draw_on(ax, plots.critical_difference, shown, self.groups, self.difference, palette)
 
 
 def critical_difference(board: pd.DataFrame, level: float = 0.95) -> CriticalDifference:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evalbook import text
+from evalbook.display import steady
 from evalbook.errors import InputError, unknown
 from evalbook.figures import draw_on
 from evalbook.inference.skipping import win_rates
@@ -52,7 +53,7 @@ class Sensitivity(Finding):
             change = "No weighting of the tasks" if self.kind == "cardinal" else "No choice of other models"
             return f"{change} {'changes' if self.proven else 'was found to change'} the order."
         if isinstance(self.witness, pd.Series):
-            heavy = self.witness.round(9).sort_values(ascending=False, kind="stable")
+            heavy = steady(self.witness).sort_values(ascending=False, kind="stable")
             heavy = heavy.iloc[: min(3, 1 + int((heavy.cumsum() < 0.6).sum()))]
             change = f"A weighting that gives {text.percent(heavy.sum())} to {text.listing(heavy.index)}"
         else:
@@ -84,9 +85,16 @@ class Sensitivity(Finding):
             f"{self.story}{short}"
         )
 
+    def moves(self, limit: int = 14, model: str | None = None) -> pd.DataFrame:
+        """`table` for `model`, the best ones and those that move furthest, with each move's `low` and `high` end."""
+        table = self.table.assign(low=self.table.min(axis=1), high=self.table.max(axis=1))
+        furthest = (table["high"] - table["low"]).nlargest(limit).index
+        chosen = dict.fromkeys([*table.index[table.index == model], *table.index[: limit // 2], *furthest])
+        return table[table.index.isin(list(chosen)[:limit])]
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each model's rank before and after the change."""
-        return draw_on(ax, plots.rank_shifts, self.table)
+        return draw_on(ax, plots.rank_moves, self.moves())
 
 
 def _search(
@@ -137,7 +145,7 @@ def sensitivity(
     if kind == "cardinal":
         board = board.dropna()
     elif chosen is None:
-        order = win_rates(board).mean(axis=1).round(9).sort_values(ascending=False, kind="stable")
+        order = steady(win_rates(board).mean(axis=1)).sort_values(ascending=False, kind="stable")
         chosen = list(order.index[: max(2, len(board) // 5)])
     among = np.flatnonzero(board.index.isin(board.index if chosen is None else chosen))
     if len(among) < 2:

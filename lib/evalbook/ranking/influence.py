@@ -17,6 +17,7 @@ from evalbook.inference.ranks import ordered
 from evalbook.ranking import plots
 from evalbook.ranking.boards import TIE, Finding, as_board, task_weights
 from evalbook.scores import headline
+from evalbook.sections.tables import with_hashed_items
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,6 +56,23 @@ class Reweighting(Finding):
         if self.moved == 0:
             return f"{rival} is already level with {self.model} or ahead of it on the tasks that they share."
         return f"Moving {text.percent(self.moved)} of the weight onto {onto} would bring {rival} level with {self.model}."
+
+    @property
+    def details(self) -> str:
+        """Where the weight would come from, and how many rivals no weighting helps."""
+        if self.weights is None or self.before is None:
+            return ""
+        notes, onto = [], self.table["onto"].iloc[0]
+        if self.moved > 0:
+            places = text.decimals(100 * self.moved / 3)
+            old, new = (text.number(100 * each[onto], places) for each in (self.before, self.weights))
+            givers = self.weights.index[self.weights < self.before - 1e-12]
+            notes.append(
+                f"That task's weight would go from {old}% to {new}%, at the cost of {text.listing(givers)}."
+            )
+        if safe := np.isinf(self.table["moved"]).sum():
+            notes.append(f"No weighting helps {safe:,} of the {text.count(len(self.table), 'rival')}.")
+        return " ".join(notes)
 
     def plot(self, ax: "Axes | None" = None, limit: int = 12) -> "Axes":
         """Draw the weight to move for the `limit` easiest rivals."""
@@ -128,6 +146,11 @@ class FewestItems(Finding):
     @property
     def count(self) -> int:
         return len(self.table)
+
+    @property
+    def quotes(self) -> bool:
+        """Whether some items are named by their text, and not by an id."""
+        return list(with_hashed_items(self.table)["item"]) != list(self.table["item"])
 
     def __str__(self) -> str:
         if self.rival is None:

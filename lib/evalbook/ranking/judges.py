@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from evalbook import text
+from evalbook.display import steady
 from evalbook.errors import InputError
 from evalbook.figures import draw_on, intervals
 from evalbook.inference.intervals import quantile
@@ -144,6 +145,8 @@ def win_shares(pairs: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:
                 found.labelled,
             )
     table = pd.DataFrame(
-        rows.values(), pd.Index(rows, name="model"), ["judge", "people", "corrected", "low", "high", "labelled"]
+        rows.values(),
+        pd.Index(rows, name="model"),
+        ["by_judge", "by_people", "corrected", "low", "high", "labelled"],
     )
-    return table.sort_values("corrected", ascending=False, kind="stable", key=lambda x: x.round(9))
+    return table.sort_values("corrected", ascending=False, kind="stable", key=steady)

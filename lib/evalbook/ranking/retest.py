@@ -46,25 +46,13 @@ class Replication(Finding):
     """Mean tau-b between pairs of tasks, on the original and on the fresh board; NaN with one task."""
     level: float
 
-    @property
-    def order(self) -> str:
-        """What became of the ranking, in words."""
-        if np.isnan(self.tau):
-            return "one of the two rankings is all ties"
-        return f"the two rankings have Kendall's τ = {text.number(self.tau, 3)}"
-
-    def sentence(self, factor: float = 1, unit: str = "") -> str:
-        """The finding, with scores multiplied by `factor` and followed by `unit`."""
-        moved = (
-            f"{'fall' if self.drop > 0 else 'rise'} by {text.number(abs(self.drop) * factor)}{unit} on average"
-        )
-        return (
-            f"the scores of {text.count(len(self.table), 'model')} "
-            f"{moved if abs(self.drop) > 1e-12 else 'keep their mean'}, and {self.order}."
-        )
-
     def __str__(self) -> str:
-        return text.capital(self.sentence())
+        moved = f"{'fall' if self.drop > 0 else 'rise'} by {text.number(abs(self.drop))} on average"
+        order = f"the two rankings have Kendall's τ = {text.number(self.tau, 3)}"
+        return (
+            f"The scores of {text.count(len(self.table), 'model')} {moved if abs(self.drop) > 1e-12 else 'keep their mean'}, "
+            f"and {'one of the two rankings is all ties' if np.isnan(self.tau) else order}."
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw fresh against original scores, with the line through the models."""

@@ -30,6 +30,13 @@ class Ladder(Finding):
     """How far the best of `tries` equally good models would be expected to score above their true level."""
     tries: int
 
+    @property
+    def kinds(self) -> np.ndarray:
+        """What each submission was, in words."""
+        return np.select(
+            [self.table["step"], self.table["record"]], ["real step", "record within noise"], "no record"
+        )
+
     def __str__(self) -> str:
         records, steps = (int(self.table[name].iloc[1:].sum()) for name in ("record", "step"))
         opening = f"Of {text.count(len(self.table) - 1, 'submission')} after the first"
@@ -40,7 +47,7 @@ class Ladder(Finding):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the scores by date, with the ladder."""
-        return draw_on(ax, plots.ladder, self.table)
+        return draw_on(ax, plots.ladder, self.table.assign(kind=self.kinds))
 
 
 def expected_best(tries: int) -> float:

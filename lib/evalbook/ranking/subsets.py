@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evalbook import text
+from evalbook.display import steady
 from evalbook.figures import draw_on
 from evalbook.ranking import plots
 from evalbook.ranking.boards import Finding, as_board, ranks
@@ -30,7 +31,7 @@ class TradeOff(Finding):
     seed: int
 
     def __str__(self) -> str:
-        own = self.table[self.table["board"].isin([SUBSET, WHOLE])].round(9)
+        own = steady(self.table[self.table["board"].isin([SUBSET, WHOLE])])
         least, most = (own.loc[at] for at in (own["diversity"].idxmin(), own["diversity"].idxmax()))
         return (
             f"Over {text.count(len(own), 'set')} of these tasks, the sensitivity found is "

@@ -1,28 +1,81 @@
-"""The ranking notebook: what it would take to change the order. Each file adds its sections and conditions."""
+"""What would it take to change the order?"""
 
-from evalbook.analyses.of_ranking.choices import Choices
-from evalbook.analyses.of_ranking.fragility import Fragility
-from evalbook.analyses.of_ranking.history import History
-from evalbook.analyses.of_ranking.judging import Judging
-from evalbook.analyses.of_ranking.metrics import Metrics
-from evalbook.analyses.of_ranking.noise import Noise
-from evalbook.analyses.of_ranking.replication import Replication
-from evalbook.checks import Check, Condition
+from evalbook.analyses.of_ranking.averages import aggregation_conditions, aggregations
+from evalbook.analyses.of_ranking.grading import corrected_scores, judge_conditions, judges
+from evalbook.analyses.of_ranking.history import changes, date_conditions, luck_note, submissions
+from evalbook.analyses.of_ranking.influence import fewest_items, omission_conditions, omissions, task_weights
+from evalbook.analyses.of_ranking.other_metrics import metric_conditions, metric_notes, metric_ranks
+from evalbook.analyses.of_ranking.power import detectable_gaps, power_curves
+from evalbook.analyses.of_ranking.retests import replicated_scores, replication_conditions, replications
+from evalbook.analyses.of_ranking.stability import (
+    critical_difference,
+    diversity,
+    rank_moves,
+    sensitivities,
+    trade_offs,
+    witnesses,
+)
+from evalbook.analyses.of_ranking.standings import (
+    bounds_conditions,
+    leaderboard,
+    leaderboard_notes,
+    pairs,
+    swept,
+)
+from evalbook.analyses.of_ranking.tables import best, board_notes, showing
+from evalbook.analyses.of_ranking.voting import ratings, vote_notes
+from evalbook.checks import Condition
+from evalbook.study import Study
+
+__all__ = [
+    "aggregation_conditions",
+    "aggregations",
+    "best",
+    "board_notes",
+    "bounds_conditions",
+    "changes",
+    "corrected_scores",
+    "critical_difference",
+    "date_conditions",
+    "detectable_gaps",
+    "diversity",
+    "fewest_items",
+    "judge_conditions",
+    "judges",
+    "leaderboard",
+    "leaderboard_notes",
+    "luck_note",
+    "metric_conditions",
+    "metric_notes",
+    "metric_ranks",
+    "omission_conditions",
+    "omissions",
+    "pairs",
+    "power_curves",
+    "rank_moves",
+    "ratings",
+    "replicated_scores",
+    "replication_conditions",
+    "replications",
+    "sensitivities",
+    "showing",
+    "submissions",
+    "swept",
+    "task_weights",
+    "trade_offs",
+    "vote_notes",
+    "witnesses",
+]
+SUPPLY = "Supply scores per item, `n`, `stderr` or more tasks."
 
 
-class Ranking(Noise, Choices, Metrics, Fragility, Replication, History, Judging):
-    """What would it take to change the order?"""
-
-    def conditions(self) -> dict[str, list[Condition]]:
-        return {
-            "aggregations": self._aggregation_conditions(),
-            "metrics": self._metric_conditions(),
-            "omissions": self._omission_conditions(),
-            "replications": self._replication_conditions(),
-            "dates": self._date_conditions(),
-            "judges": self._judge_conditions(),
-        }
-
-    def checks(self) -> list[Check]:
-        families = (self.reported(family) for family in self.judged)
-        return [self._bounds_check, *(check for family in families for check in family)]
+def conditions(study: Study) -> list[Condition]:
+    return [
+        *bounds_conditions(study),
+        *aggregation_conditions(study),
+        *metric_conditions(study),
+        *omission_conditions(study),
+        *replication_conditions(study),
+        *date_conditions(study),
+        *judge_conditions(study),
+    ]
