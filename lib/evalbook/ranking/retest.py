@@ -48,11 +48,10 @@ class Replication(Finding):
 
     def __str__(self) -> str:
         moved = f"{'fall' if self.drop > 0 else 'rise'} by {text.number(abs(self.drop))} on average"
+        moved = moved if abs(self.drop) > 1e-12 else "keep their mean"
         order = f"the two rankings have Kendall's τ = {text.number(self.tau, 3)}"
-        return (
-            f"The scores of {text.count(len(self.table), 'model')} {moved if abs(self.drop) > 1e-12 else 'keep their mean'}, "
-            f"and {'one of the two rankings is all ties' if np.isnan(self.tau) else order}."
-        )
+        order = "one of the two rankings is all ties" if np.isnan(self.tau) else order
+        return f"The scores of {text.count(len(self.table), 'model')} {moved}, and {order}."
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw fresh against original scores, with the line through the models."""

@@ -136,7 +136,7 @@ def judges(study: Study) -> pd.DataFrame:
         return in_display_units(pd.DataFrame([row]), unit, ["error"])
     if not has_votes(study) or not (by_judge := split_votes(study)[2]):
         raise Missing(
-            "Supply a model judge's and people's votes (a `judge` column), or their scores (`ranking.judged`), to compare them."
+            "Supply a model judge's and people's votes (a `judge` column) or scores (`ranking.judged`) to compare them."
         )
     rows = [_voting_judge(study, name, votes) for name, votes in by_judge.items()]
     table = pd.DataFrame(rows, columns=["judge", "votes", "first", "tau", "shared", "same", "kappa"])

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from evalbook import text
 from evalbook.checks import HOLDS, Condition, Family
 from evalbook.display import estimate, in_display_units
 from evalbook.errors import Missing
@@ -93,7 +92,7 @@ def luck_note(study: Study) -> str:
         return ""
     sizes = pd.DataFrame({"luck": [found.luck], "lead": board.gaps.iloc[0, 1]})
     row = in_display_units(sizes, board.unit, ["luck", "lead"]).iloc[0]
-    note = f"If all {text.count(found.tries, 'try', 'tries')} were equally good, picking the best would add about {estimate(row, 'luck')} by luck alone."
+    note = f"If all {found.tries:,} tries were equally good, luck would lift the best by about {estimate(row, 'luck')}."
     if row["lead"] > 0:
         note += f" The top model is {estimate(row, 'lead')} ahead of the next."
     if study.spec.ranking.tries is None:

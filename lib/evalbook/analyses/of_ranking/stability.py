@@ -73,7 +73,7 @@ def sensitivities(study: Study, top: int | None = None) -> pd.DataFrame:
 
 
 def rank_moves(study: Study, top: int | None = None, limit: int = 12) -> pd.DataFrame:
-    """For each `kind` of sensitivity by tau, `limit` rows: `model`, rank `before` and `after`, and their `low` and `high`."""
+    """For each `kind` of sensitivity by tau, `limit` rows of `model`, rank `before` and `after`, `low` and `high`."""
     claimed = study.claim.model if study.claim else None
     by_tau = [each for each in _searches(study, top) if each.objective == "tau"]
     return pd.concat(
@@ -82,7 +82,7 @@ def rank_moves(study: Study, top: int | None = None, limit: int = 12) -> pd.Data
 
 
 def witnesses(study: Study, top: int | None = None) -> pd.DataFrame:
-    """The changes behind `sensitivities`: `kind`, `measure`, and the `name` of a task with its `weight`, or of an added model."""
+    """What gives each sensitivity: `kind`, `measure`, and the `name` of an added model, or of a task with its `weight`."""
     rows = [
         (each.kind, each.objective.replace("_", " "), name, weight)
         for each in _searches(study, top)
