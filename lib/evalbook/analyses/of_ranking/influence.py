@@ -11,7 +11,6 @@ from evalbook.display import steady
 from evalbook.errors import Missing
 from evalbook.inference.omissions import merits_without_each, without_each_task
 from evalbook.inference.pairs import over_tasks
-from evalbook.inference.ranks import whole_board
 from evalbook.ranking.boards import ranks
 from evalbook.ranking.influence import FewestItems, Reweighting, fewest_in, reweighting
 from evalbook.sections.tables import with_hashed_items
@@ -49,16 +48,16 @@ def omissions(study: Study) -> pd.DataFrame:
 def task_weights(study: Study) -> Reweighting:
     """The least weight to move between tasks for each rival to draw level: a sentence, with a `table` of rivals."""
     claim, panel = study.standing.claim or study.need_claim(), compared_panel(study)
-    board = whole_board(panel)
-    leads = board.loc[claim.model] - board
-    rivals = [name for name in claim.over if 2 * leads.loc[name].count() >= board.shape[1]]
+    tasks = panel.board * panel.signs
+    # What the headline averages: the gaps or, where units differ, wins and losses.
+    by_task = over_tasks((tasks.loc[claim.model] - tasks).to_numpy(), panel.mixed)
+    leads = pd.DataFrame(panel.wholes.means(by_task), tasks.index, panel.wholes.names)
+    rivals = [name for name in claim.over if 2 * leads.loc[name].count() >= leads.shape[1]]
     if leads.notna().any().sum() < 2 or not rivals:
         raise Missing(
             f"Supply a rival that shares two or more tasks with {claim.model}, and half of all, to vary their weights."
         )
-    # What the headline averages: the gaps or, where units differ, wins and losses.
-    merits = pd.DataFrame(-over_tasks(leads.to_numpy(), panel.mixed), board.index, board.columns)
-    return reweighting(merits, claim.model, rivals, panel.wholes.by_name)
+    return reweighting(-leads, claim.model, rivals, panel.wholes.by_name)
 
 
 def fewest_items(study: Study) -> FewestItems:
