@@ -106,7 +106,8 @@ def aggregated(panel: Panel, own: Mapping[str, Average] | None = None) -> pd.Dat
     columns = {rule: swept.held_back(values) for rule, values in averages.items()}
     scaled = bare_panel(((board - board.min()) / _ranges(board)).loc[:, _ranges(board) > TIE], panel)
     for rule, each in ((NORMALISED, scaled), (WIN_RATE, replace(raw, mixed=True))):
-        columns[rule] = sweeps(each).held_back(each.wholes.mean(filled_board(each))) if each.tasks else np.nan
+        mean = each.wholes.mean(filled_board(each)) if each.tasks else np.full(len(board), np.nan)
+        columns[rule] = sweeps(each).held_back(mean) if each.tasks else mean
     return pd.DataFrame(columns, board.index)
 
 
