@@ -18,9 +18,8 @@ from synthetic import answers, study_file
 NAMES = ["<script>", "$x$", "_a", "$\\bad{$", "模型"]
 OPENING = """
 import matplotlib.pyplot as plt, pandas as pd, seaborn as sns, evalbook as eb
-from evalbook.analyses.notebook import Pillar
 study = eb.load_study(path, out)
-pillar = Pillar(study, "robustness")
+pillar = eb.analyses.robustness(study)
 """
 # Ours loses 6 of these 20 items and wins none: a failure alone, and chance among 21 conditions.
 WEAK = 'study.rows[study.rows["item"].astype(int) < 20]'

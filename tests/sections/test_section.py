@@ -4,8 +4,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from evalbook.cache import Cache
-from evalbook.figures import Plot, intervals, lines, palette
+from evalbook.figures import draw_on, intervals, lines, palette
 from evalbook.sections import Destination, Section, Table
 
 NAMES = ["<script>", "$x$", "_a", "=1+1", "$\\bad{$", "模型"]
@@ -28,14 +27,14 @@ def shown(monkeypatch):
     ],
 )
 def test_names_stay_text_in_a_figure(draw):
-    svg = ElementTree.fromstring(Section("$a$ leads", figure=Plot(draw)).drawn())
-    assert {*NAMES, "$a$ leads"} <= {node.text for node in svg.findall(".//{*}text")}
+    svg = ElementTree.fromstring(Section("$a$ leads", figure=draw_on(None, draw)).drawn())
+    assert set(NAMES) <= {node.text for node in svg.findall(".//{*}text")}
 
 
 @pytest.mark.parametrize(("suffix", "start"), [("svg", b"<?xml"), ("pdf", b"%PDF")])
 def test_a_shown_section_exports_its_figure_and_table(tmp_path, shown, suffix, start):
-    destination = Destination(Cache(tmp_path / "cache"), tmp_path, suffix)
-    figure = Plot(partial(intervals, table=ROWS, xlabel="gap"))
+    destination = Destination(tmp_path, suffix)
+    figure = draw_on(None, intervals, ROWS, "gap")
     Section(
         "Finding", figure=figure, tables=[Table(ROWS)], name="s", destination=destination
     )._ipython_display_()
@@ -43,31 +42,15 @@ def test_a_shown_section_exports_its_figure_and_table(tmp_path, shown, suffix, s
     assert {path.name for path in (tmp_path / "tables").iterdir()} == {"s.csv", "s.tex"}
 
 
-def test_a_changed_number_is_drawn_again(tmp_path):
-    def drawn(table):
-        figure = Plot(partial(intervals, table=table, xlabel="gap"))
-        return Section("Finding", figure=figure, destination=Destination(Cache(tmp_path))).drawn()
-
-    assert drawn(ROWS) == drawn(ROWS) != drawn(ROWS.assign(high=3.0))
-
-
 @pytest.mark.parametrize("quotes", [True, False])
 def test_one_setting_keeps_quotes_off_the_page_and_the_disk(tmp_path, shown, quotes):
     table = Table(pd.DataFrame({"text": ["a secret question"]}), quotes=True)
-    destination = Destination(Cache(tmp_path / "cache"), tmp_path, quotes=quotes)
+    destination = Destination(tmp_path, quotes=quotes)
     Section("Finding", tables=[table], name="s", destination=destination)._ipython_display_()
     assert ("secret" in str(shown)) == (tmp_path / "tables" / "s.csv").exists() == quotes
 
 
-def test_an_edit_to_a_users_drawing_is_seen(tmp_path):
-    def drawn(words):
-        figure = Plot(partial(lambda ax: ax.set_title(words)))
-        return Section("Finding", figure=figure, destination=Destination(Cache(tmp_path))).drawn()
-
-    assert drawn("before") != drawn("after")
-
-
 def test_a_figure_shows_in_a_notebook_that_is_not_trusted(shown):
-    Section('"A" leads', figure=Plot(partial(intervals, table=ROWS, xlabel="gap")))._ipython_display_()
+    Section('"A" leads', figure=draw_on(None, intervals, ROWS, "gap"))._ipython_display_()
     image = ElementTree.fromstring(shown[1]["text/html"] + "</img>")
     assert (image.get("alt"), image.get("src")[:18]) == ('"A" leads', "data:image/svg+xml")

@@ -103,9 +103,9 @@ def test_notebooks_that_disagree_are_named(fork):
 
 
 def test_a_change_below_a_tested_section_is_refused(fork):
-    opening = f"import evalbook as eb\n{LOAD}\nranking = eb.analyses.notebook.Pillar(study, 'ranking')"
+    opening = f"import evalbook as eb\n{LOAD}\nranking = eb.analyses.ranking(study)"
     with kernel(study_path=fork, out=None) as page:
-        page.run("import evalbook.analyses.notebook", opening, "ranking.begin()", SECTION, FILTER)
+        page.run(opening, "ranking.begin()", SECTION, FILTER)
         assert "top model beats rival and third. To change it, set claim in study.yaml" in page.text
         with pytest.raises(eb.InputError, match="after a section"):
             page.run(SECTION.replace("early items", "again"))

@@ -17,7 +17,7 @@ from synthetic import evalbook, study_file
 OPENING = "import evalbook as eb\nstudy = eb.load_study(study_path, out)\nitem = study.rows['item'].astype(int)"
 PILLAR = [
     OPENING,
-    "from evalbook.analyses.notebook import Pillar\npillar = Pillar(study, 'robustness')\npillar.begin()",
+    "pillar = eb.analyses.robustness(study)\npillar.begin()",
     "with pillar.section('weak') as s:\n    s.test(study.condition('weak', study.rows[item < 20]))",
     "with pillar.section('parts') as s:\n"
     "    s.test(study.condition(f'part {i}', study.rows[item >= 20 + i]) for i in range(20))",

@@ -10,8 +10,6 @@ from evalbook.study.loading import follow_objects
 
 def _pillar(study: Study, name: str) -> Any:
     follow_objects(study)
-    if old := pillars.as_class(study, name):  # BRIDGE
-        return old
     return with_functions(Pillar, pillars.module(name))(study, name)
 
 

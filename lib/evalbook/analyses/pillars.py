@@ -11,10 +11,8 @@
 import importlib
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from evalbook.checks import Check, Condition, judge, listed, not_tested
 from evalbook.study import SHIPPED, Job, Study
@@ -30,22 +28,12 @@ def module(name: str) -> ModuleType:
     return importlib.import_module(f"evalbook.analyses.of_{name}")
 
 
-def as_class(study: Study, name: str) -> Any:  # BRIDGE, with every use
-    """The pillar's object, where it is still a class."""
-    found = module(name)
-    return None if hasattr(found, "__all__") else getattr(found, name.capitalize())(study)
-
-
 def jobs(study: Study, name: str) -> list[Job]:
-    if old := as_class(study, name):
-        return old.jobs()
     return module(name).jobs(study) if hasattr(module(name), "jobs") else []
 
 
 def prepare(study: Study, name: str) -> None:
-    if old := as_class(study, name):
-        old.prepare()
-    elif hasattr(module(name), "prepare"):
+    if hasattr(module(name), "prepare"):
         module(name).prepare(study)
 
 
@@ -54,10 +42,8 @@ def untested(study: Study, name: str) -> Check:
     return not_tested(name, module(name).SUPPLY if study.claim else ALONE)
 
 
-def shipped(study: Study, name: str) -> list[Condition | Check]:
+def shipped(study: Study, name: str) -> list[Condition]:
     """The conditions that the pillar's shipped notebook tests."""
-    if study.claim and (old := as_class(study, name)):
-        return [replace(check) for check in old.checks()]
     return module(name).conditions(study) if study.claim else []
 
 

@@ -17,13 +17,12 @@ from evalbook.checks.records import (
     condition,
     not_tested,
 )
-from evalbook.checks.wording import LEAST_CERTAIN, SAMPLED
+from evalbook.checks.wording import SAMPLED
 
 __all__ = [
     "FAILS",
     "HOLDS",
     "INCONCLUSIVE",
-    "LEAST_CERTAIN",
     "NOT_TESTED",
     "PILLARS",
     "SAMPLED",

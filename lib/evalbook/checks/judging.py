@@ -113,9 +113,7 @@ def _check(claim: Claim, given: Condition, comparisons: int) -> Check:
     return check
 
 
-def judge(
-    claim: Claim | None, conditions: Sequence[Condition | Check], tried: int | None = None
-) -> list[Check]:
+def judge(claim: Claim | None, conditions: Sequence[Condition | Check]) -> list[Check]:
     """A check for each of a pillar's conditions. A failure is corrected (Bonferroni) for every comparison in them.
 
     A check that a user made by hand has no gaps to count, and stays as it is.
@@ -123,8 +121,6 @@ def judge(
     if claim is None:
         return [each for each in conditions if isinstance(each, Check)]
     comparisons = sum(_comparisons(each) for each in conditions if isinstance(each, Condition))
-    if tried:  # BRIDGE
-        comparisons = tried * len(claim.over)
     return [each if isinstance(each, Check) else _check(claim, each, comparisons) for each in conditions]
 
 

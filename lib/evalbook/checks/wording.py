@@ -10,7 +10,6 @@ from evalbook.checks.records import FAILS, HOLDS, Check, Claim, Condition, Reaso
 from evalbook.inference.gaps import UNITS, in_words
 from evalbook.inference.pairs import ITEMS, NOWHERE, PROMPTS, SEEDS, TASKS, VOTES
 
-LEAST_CERTAIN = "That is the least certain"
 SAMPLED = {ITEMS: "item", TASKS: "task", SEEDS: "seed", VOTES: "vote", PROMPTS: "prompt"}
 
 
@@ -84,7 +83,7 @@ def _measured(claim: Claim, given: Condition, ruling: Ruling, row: pd.Series) ->
             if row["low"] <= 0:
                 standing += ", which is within the claimed margin"
             if len(ruling.rivals) > 1:
-                why = f"{LEAST_CERTAIN} of its {len(ruling.rivals):,} {'gaps' if claim.margin < 0 else 'leads'}"
+                why = f"That is the least certain of its {len(ruling.rivals):,} {'gaps' if claim.margin < 0 else 'leads'}"
         case Reason.RIVALS_ABSENT:
             why = f"There are no scores to compare with {text.listing(ruling.rivals)}"
         case Reason.NO_NOISE:

@@ -1,11 +1,7 @@
-"""Figures: one look, one colour a model, and drawings that several pillars share.
+"""Figures: one look, one colour a model, and drawings that several pillars share."""
 
-A drawing is a module-level function of an Axes and finished numbers. It imports seaborn inside its body, so
-that a run whose figures are cached never loads it.
-"""
-
-from evalbook.figures.canvas import Plot, draw_on, render, without_title
-from evalbook.figures.drawings import heatmap, intervals, lines, rows_height
+from evalbook.figures.canvas import draw_on
+from evalbook.figures.drawings import intervals, lines
 from evalbook.figures.style import GREY, INK, STATUS_COLOURS, label, legend, palette
 from evalbook.figures.tidy import plot_bands, plot_intervals
 
@@ -13,9 +9,7 @@ __all__ = [
     "GREY",
     "INK",
     "STATUS_COLOURS",
-    "Plot",
     "draw_on",
-    "heatmap",
     "intervals",
     "label",
     "legend",
@@ -23,7 +17,4 @@ __all__ = [
     "palette",
     "plot_bands",
     "plot_intervals",
-    "render",
-    "rows_height",
-    "without_title",
 ]

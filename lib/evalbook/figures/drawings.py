@@ -64,34 +64,3 @@ def lines(
     ax.set(xlabel=label(xlabel, 90), ylabel=label(ylabel, 50))
     if with_legend:
         legend(ax, shown)
-
-
-def heatmap(
-    ax: "Axes", table: pd.DataFrame, bar_label: str, centre: float | None = None, places: int | None = None
-) -> None:
-    """A coloured grid, diverging about `centre` if given, with its values written in to `places` decimals."""
-    import seaborn as sns
-
-    reach = float(np.nanmax(np.abs(table.to_numpy(float) - (centre or 0)), initial=1e-9))
-    scale = (
-        {"cmap": "Blues"}
-        if centre is None
-        else {"cmap": "RdBu", "vmin": centre - reach, "vmax": centre + reach}
-    )
-    sns.heatmap(
-        table.to_numpy(float),
-        ax=ax,
-        annot=places is not None,
-        fmt=f"z.{places}f",
-        annot_kws={"size": 8},
-        xticklabels=False,
-        yticklabels=False,
-        cbar_kws={"label": label(bar_label, 50)},
-        rasterized=table.size > 400,
-        **scale,
-    )
-    across = [label(name, 26) for name in table.columns]
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if len("".join(across)) > 50 else {}
-    ax.set_xticks(np.arange(len(across)) + 0.5, across, **slant)  # type: ignore[arg-type]
-    ax.set_yticks(np.arange(len(table)) + 0.5, [label(name) for name in table.index])
-    ax.grid(visible=False)

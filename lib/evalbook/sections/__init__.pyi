@@ -1,7 +1,7 @@
 from .answers import CHECKS_MIME, Answer, badge, checks_table
 from .kernel import Destination
 from .ledger import record
-from .section import SECTION_MIME, Section, missing
+from .section import SECTION_MIME, Section
 from .tables import Marked, Table
 
 __all__ = [
@@ -14,6 +14,5 @@ __all__ = [
     "Table",
     "badge",
     "checks_table",
-    "missing",
     "record",
 ]

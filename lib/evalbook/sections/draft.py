@@ -14,7 +14,7 @@ from evalbook.errors import InputError, Missing
 from evalbook.sections.answers import SILENT, TESTED, View
 from evalbook.sections.kernel import Destination
 from evalbook.sections.ledger import Handed, Ledger, as_handed
-from evalbook.sections.section import Section, missing
+from evalbook.sections.section import Section
 from evalbook.sections.tables import Table
 
 
@@ -79,7 +79,7 @@ class Draft:
         if title or figures or self._tables or tested:
             replace(section, text=[*rest, supply]).show_opening()
         else:
-            missing(supply or "There is nothing to show for this study.").show_opening()
+            Section(supply or "There is nothing to show for this study.", absent=True).show_opening()
         if ledger and self._handed:
             model = ledger.claim.model if ledger.claim and self._draw else ""
             ledger.show(View(ledger.pillar, TESTED if tested else SILENT, name, self._noun, model, not title))

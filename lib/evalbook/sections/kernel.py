@@ -3,17 +3,13 @@
 import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from evalbook.cache import Cache
+from typing import Any
 
 
 @dataclass(frozen=True)
 class Destination:
-    """Where a study's sections keep their drawn figures, and export their files when shown."""
+    """Where a study's sections export their files when shown."""
 
-    cache: "Cache"
     out: Path | None = None
     figure_format: str = "svg"
     quotes: bool = True

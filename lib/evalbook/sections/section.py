@@ -9,8 +9,6 @@ from functools import partial
 from typing import Any
 
 from evalbook.cache import digest, write_atomically
-from evalbook.checks import Check
-from evalbook.figures import Plot, render, without_title
 from evalbook.sections.kernel import Destination, kernel
 from evalbook.sections.tables import LEFT_OUT, Table, prose
 
@@ -27,13 +25,12 @@ class Section:
     """A finding, in plain text that is escaped when shown. Words between backticks are set as code."""
 
     title: str
-    """The finding as one sentence. It is also the figure's title and its text alternative."""
+    """The finding as one sentence. It is also the figure's text alternative."""
     text: Sequence[str] = ()
     """Paragraphs: more results, and what they cannot show."""
     figure: Any = None
     """A matplotlib figure (or its axes, or a seaborn grid), or a list of them."""
     tables: Sequence[Table] = ()
-    checks: Sequence[Check] = ()
     absent: bool = False
     """The evidence is missing, and `title` says what to supply."""
     name: str = ""
@@ -63,18 +60,9 @@ class Section:
         """A figure's file."""
         if not self._figures:
             raise ValueError(f"this section has no figure: {self.title}")
-        if not isinstance(figure := self._figures[number], Plot):
-            from evalbook.figures.capture import saved
+        from evalbook.figures.capture import saved
 
-            return saved(figure.figure, suffix)
-        # BRIDGE: the rest of this method. A key covers evalbook's own code, and no one else's drawing.
-        if self.destination is None or not figure.draw.func.__module__.startswith("evalbook."):
-            return render(figure, self.title, suffix)
-        cache = self.destination.cache
-        key = cache.key(figure, self.title, suffix)
-        if (content := cache.get(key)) is None:
-            cache.put(key, content := render(figure, self.title, suffix))
-        return content
+        return saved(self._figures[number].figure, suffix)
 
     def _export(self, folder: str, number: int, suffix: str, content: Callable[[], bytes]) -> None:
         if (destination := self._destination) is None or destination.out is None:
@@ -111,12 +99,9 @@ class Section:
                 svg.__bytes__ if suffix == "svg" else partial(self.drawn, suffix, number),
             )
             shown = svg.decode()
-            if isinstance(figure, Plot):  # BRIDGE
-                shown = without_title(shown, figure, self.title)
-            else:
-                from matplotlib import pyplot
+            from matplotlib import pyplot
 
-                pyplot.close(figure.figure)  # or the notebook would show it a second time
+            pyplot.close(figure.figure)  # or the notebook would show it a second time
             display({"image/svg+xml": shown, "text/html": image(shown, alt), "text/plain": alt}, raw=True)
 
     def show_tables(self) -> None:
@@ -133,8 +118,3 @@ class Section:
 
 def _encoded(write: Callable[[], str], encoding: str) -> bytes:
     return write().encode(encoding)
-
-
-def missing(supply: str) -> Section:
-    """A section without evidence. `supply` is one sentence that says what would fill it."""
-    return Section(supply, absent=True)

@@ -138,7 +138,7 @@ class Study:
 
     @property
     def destination(self) -> Destination:
-        return Destination(self.cache, self.out, self.spec.figures, self.spec.quotes)
+        return Destination(self.out, self.spec.figures, self.spec.quotes)
 
     @property
     def read_settings(self) -> Settings:
