@@ -16,8 +16,7 @@ from evalbook.study.standing import Standing
 def _stated(spec: Spec, task: Task) -> float | None:
     """The level that the study gives a task, under any of the setting's spellings."""
     shared, as_share, as_score = (
-        given.get(task.name) if isinstance(given, dict) else given
-        for given in (spec.chance, spec.robustness.chance, spec.scaling.chance)
+        given.get(task.name) if isinstance(given, dict) else given for given in spec.chances
     )
     if not np.isfinite(task.ceiling):
         return as_score if shared is None else shared
@@ -39,7 +38,7 @@ def chance_levels(
     datasets: Mapping[str, Dataset],
 ) -> dict[str, float | None]:
     """For each task, the share that the study states, or else the one that its targets imply."""
-    for given in (spec.chance, spec.robustness.chance, spec.scaling.chance):
+    for given in spec.chances:
         for name in given if isinstance(given, dict) else ():
             if name not in rows["task"].cat.categories:
                 raise unknown("task in `chance`", name, panel.names)

@@ -78,6 +78,11 @@ class Spec(Options):
     figures: Literal["svg", "pdf", "png"] = "svg"
     """The format of the exported figures."""
 
+    @property
+    def chances(self) -> tuple[float | dict[str, float] | None, ...]:
+        """`chance` under each of its spellings."""
+        return self.chance, self.robustness.chance, self.scaling.chance
+
     @field_validator("claim", mode="before")
     @classmethod
     def _name_alone(cls, given: Any) -> Any:

@@ -117,7 +117,7 @@ def _voting_judge(study: Study, name: str, votes: pd.DataFrame) -> dict[str, obj
         row |= {"first": rated.table.index[0], "tau": tau}
     if (pairs := _matched_votes(study).get(name)) is not None:
         same, kappa = agreement_of(pairs)
-        row |= {"shared": pairs["people"].count(), "same": same, "kappa": round(kappa, 9)}
+        row |= {"shared": pairs["people"].count(), "same": same, "kappa": steady(kappa)}
     return row
 
 

@@ -83,5 +83,5 @@ def prepare(study: Study) -> None:
     options = study.spec.robustness
     if options.baseline and options.baseline not in study.headline.models:
         raise unknown("baseline model", options.baseline, study.headline.models)
-    if options.groups or options.chance is not None:
+    if options.groups or any(given is not None for given in study.spec.chances):
         _ = study.chance, item_masks(study)

@@ -117,8 +117,7 @@ def supply(study: Study) -> str:
 def tracks_along(study: Study, ladder: Ladder, task: str | None = None) -> Tracks:
     """A ladder's points on one task, or on the mean of those that they share."""
     # A level that only follows from the targets is no floor for a fit: a small model can score below it.
-    stated = (study.spec.chance, study.spec.scaling.chance, study.spec.robustness.chance)
-    chance = study.chance if any(given is not None for given in stated) else None
+    chance = study.chance if any(given is not None for given in study.spec.chances) else None
     if task is not None:
         if task not in ladder.panel.names:
             raise unknown("task", task, ladder.panel.names)
