@@ -110,6 +110,9 @@ def test_macro_f1_exposes_a_model_that_ignores_the_rare_class(tmp_path):
     )
     check = checks_of(analysis(tmp_path, scores))["metric macro-F1"]
     assert check.status == "fails" and check.gap == pytest.approx((1900 / 1950 - 1720 / 1810 - 100 / 190) / 2)
+    total = pd.DataFrame({"model": ["c"], "metric": "accuracy", "score": 0.5})
+    beside = analysis(tmp_path, pd.concat([scores, total]), "claim: {model: a, over: b}")
+    assert checks_of(beside)["metric macro-F1"] == check
 
 
 def test_a_margin_is_not_carried_to_another_scale(tmp_path):

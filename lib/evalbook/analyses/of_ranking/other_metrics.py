@@ -49,12 +49,17 @@ def _is_classification(rows: pd.DataFrame, items: int) -> bool:
 def _as_macro_f1(study: Study) -> pd.DataFrame:
     """The headline rows of the claim's classification tasks, relabelled so that they are scored by macro-F1."""
     rows, tasks = study.rows, []
-    for task in study.headline.tasks if {"item", "target", "prediction"} <= set(rows) else ():
+    if not {"item", "target", "prediction"} <= set(rows):
+        return rows.iloc[:0]
+    rows = rows[rows["item"].notna()]  # another model's total says nothing of classes
+    for task in study.headline.tasks:
         is_accuracy = (
             metrics.find(task.metric) == metrics.find("accuracy") and task.binary and not task.linearised
         )
-        if is_accuracy and _is_classification(
-            rows[(rows["task"] == task.name) & rows["score"].notna()], len(task.items)
+        if (
+            is_accuracy
+            and len(task.items)
+            and _is_classification(rows[(rows["task"] == task.name) & rows["score"].notna()], len(task.items))
         ):
             tasks.append(task.name)
     rows = rows[rows["task"].isin(tasks)] if tasks else rows.iloc[:0]
