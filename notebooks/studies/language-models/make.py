@@ -27,7 +27,9 @@ if __name__ == "__main__":
     study = eb.load_study(HERE / "live.yaml")
     robustness, contamination = eb.analyses.robustness(study), eb.analyses.contamination(study)
     study.run([*study.grid(), *robustness.perturbation_jobs(), *contamination.membership_jobs()])
-    scores = robustness.all_scores().assign(params=lambda rows: rows.groupby("model")["params"].transform("max"))
+    scores = robustness.all_scores().assign(
+        params=lambda rows: rows.groupby("model")["params"].transform("max")
+    )
     for name, table, digits in (
         ("scores", scores[COLUMNS], 10),
         ("membership", contamination.membership_rows, 4),
