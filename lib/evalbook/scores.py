@@ -9,12 +9,25 @@ from evalbook import metrics
 from evalbook.errors import InputError, unknown
 
 DEFAULTS = {"task": "all", "metric": metrics.UNNAMED, "variant": "clean"}
-LABELS = ("model", "task", "metric", "item", "repeat", "seed", "fold", "cluster", "variant", "task_group")
+LABELS = (
+    "model",
+    "task",
+    "metric",
+    "item",
+    "repeat",
+    "seed",
+    "fold",
+    "cluster",
+    "time",
+    "variant",
+    "task_group",
+)
 BUDGETS = ("train_size", "params", "tokens", "flops")
 RESOURCES = (*BUDGETS, "seconds", "cost")
 OVER_SEEDS = ("seed_sd", "seed_count")  # of a score that is a mean over seeds whose own scores are not known
-IN_UNITS = ("score", "stderr", "seed_sd")
-NUMBERS = ("score", "n", "stderr", *OVER_SEEDS, "severity", "changed", "weight", "probability", *RESOURCES)
+IN_UNITS = ("score", "stderr", "seed_sd", "plus_minus")
+NOISE = ("n", "stderr", "plus_minus", *OVER_SEEDS)  # `plus_minus` is a spread that nothing explains
+NUMBERS = ("score", *NOISE, "severity", "changed", "weight", "probability", *RESOURCES)
 KEY = ("model", "task", "metric", "item", "repeat", "seed", "fold", "variant", "severity")
 RUN = ("model", "task", "metric", "repeat", "seed", "fold", "variant", "severity", *BUDGETS, "date")
 FLAGS = ("truncated", "unparsed")
@@ -182,6 +195,29 @@ def unique_rows(
             "'seed', 'repeat', 'metric' or 'date'."
         )
     return rows
+
+
+def text_clusters(texts: pd.Series, clusters: pd.Series | None = None) -> pd.Series | None:
+    """A cluster for each item, which joins those with equal texts and those in one of `clusters`. None if none are equal.
+
+    A text that most items have is an instruction, as beside an image, and joins nothing.
+    """
+    from scipy import sparse
+    from scipy.sparse import csgraph
+
+    size, text = len(texts), pd.factorize(texts)[0]
+    copies = np.bincount(text)[text]
+    if not (joins := (copies > 1) & (2 * copies <= size)).any():
+        return None
+    given = np.full(size, -1) if clusters is None else pd.factorize(clusters)[0]
+    items = np.concatenate([np.flatnonzero(joins), np.flatnonzero(given >= 0)])
+    hubs = np.concatenate([size + text[joins], 2 * size + given[given >= 0]])
+    graph = sparse.coo_array((np.ones(len(items)), (items, hubs)), (3 * size, 3 * size))
+    group = csgraph.connected_components(graph, directed=False)[1][:size]
+    # Named by a member, so that tasks which share ids still share clusters.
+    names = pd.Series(texts.index.astype("str"), texts.index)
+    names = names if clusters is None else clusters.astype("str").fillna(names)
+    return names.groupby(group).transform("min")
 
 
 def called(name: str, known: Iterable[str]) -> list[str]:

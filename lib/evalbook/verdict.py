@@ -9,9 +9,25 @@ from typing import Any
 from evalbook import text
 from evalbook.checks import FAILS, HOLDS, INCONCLUSIVE, NOT_TESTED, PILLARS, Check, Claim, pillar_status
 from evalbook.errors import InputError
+from evalbook.inference.gaps import in_words
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks `metric`, `scope`, `tasks`, `could_be_first` and the claim's `tolerance`
 ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Extent:
+    """What a headline is about, and where it stops."""
+
+    metric: str = ""
+    scope: str = ""
+    """'these two trained models, on new items of digits'."""
+    tasks: tuple[Check, ...] = ()
+    """A failed check for each task on which the model is behind, and one for those that it has no score on."""
+    contenders: tuple[str, ...] = ()
+    """The models that could be first."""
+    notes: tuple[str, ...] = ()
+    """Sentences on what lies outside the claim."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +43,7 @@ class Verdict:
     errors: Mapping[str, str] = field(default_factory=dict)
     """What went wrong, by the name of the notebook."""
     caveats: tuple[str, ...] = ()
-    clear: int = 0
-    """How many rivals the leader is ahead of when each is taken alone."""
+    extent: Extent = Extent()
 
     def status(self, pillar: str) -> str:
         return ERROR if pillar in self.errors else pillar_status(self.checks.get(pillar, ()))
@@ -46,7 +61,7 @@ class Verdict:
         if self.claim is None:
             return None
         if self.headline.status == HOLDS:
-            return "qualified" if any(map(self.failures, PILLARS)) else "supported"
+            return "qualified" if self.extent.tasks or any(map(self.failures, PILLARS)) else "supported"
         if not self.claim.stated:
             return "no clear leader"
         return "refuted" if self.headline.status == FAILS else "unsupported"
@@ -55,8 +70,8 @@ class Verdict:
     def title(self) -> str:
         """The verdict as it is printed: `supported` always comes with its reach."""
         if self.name == "supported":
-            tested = sum(self.status(pillar) != NOT_TESTED for pillar in PILLARS)
-            return f"supported ({tested} of {len(PILLARS)} pillars tested)"
+            held = sum(self.status(pillar) == HOLDS for pillar in PILLARS)
+            return f"supported ({held} of {len(PILLARS)} pillars held)"
         return self.name or "no verdict"
 
     @property
@@ -64,31 +79,58 @@ class Verdict:
         if self.errors:
             names = f"{text.listing(self.errors)} notebook{'s' * (len(self.errors) > 1)}"
             return f"No verdict can be given: the {names} gave no answer."
-        if self.claim is None or self.name in ("unsupported", "refuted"):
+        if self.claim is None:
             return self.headline.sentence
-        model, rivals = self.claim.model, self.claim.over
-        if self.name == "no clear leader":
-            close = [rival for rival in rivals if rival not in self.beaten]
-            if self.headline.status == NOT_TESTED or not close:
-                return self.headline.sentence
-            if self.clear and not self.beaten:
-                return (
-                    f"{model} tops the table. Taken one at a time, {self.clear:,} of its {len(rivals):,} leads are "
-                    "beyond noise; corrected for every pair of models, none is."
-                )
-            ahead = f"ahead of {len(self.beaten)} of {len(rivals)} beyond noise, and " if self.beaten else ""
-            return f"{model} tops the table. It is {ahead}not separable from {text.listing(close)}."
-        standing = "no further behind" if self.claim.margin < 0 else "ahead of"
-        allowed = " than the claim allows" * (self.claim.margin < 0)
-        ahead = f"{model} is {standing} {text.listing(rivals)}{allowed} on the headline scores"
+        if self.headline.status == HOLDS:
+            said = [self._lead(self.claim), self._reservations()]
+        elif (
+            self.name == "no clear leader" and self.headline.status != NOT_TESTED and self.extent.contenders[1:]
+        ):
+            said = [self._lead(self.claim), self._tie(self.claim)]
+        else:
+            about = self.headline.status != NOT_TESTED and self.extent.scope
+            said = [self.headline.sentence, f"That is about {about}." if about else "", self._on_tasks()]
+        return " ".join(filter(None, [*said, *self.extent.notes]))
+
+    def _lead(self, claim: Claim) -> str:
+        """'A leads B by 2.1 points of accuracy (1.0 to 3.2): these two trained models, on new items of digits.'"""
+        check, extent = self.headline, self.extent
+        if check.gap is None or check.low is None or check.high is None:
+            return check.sentence
+        ahead = check.gap >= 0
+        size = (check.gap, check.low, check.high) if ahead else (-check.gap, -check.high, -check.low)
+        amount, _, interval = in_words(*size, check.unit).partition(" (95% interval ")
+        if extent.metric and check.unit not in ("tasks won", "rating"):
+            amount += f" {'in' if check.unit == 'raw' else 'of'} {extent.metric}"
+        rival = f"{check.rival}, the closest of {len(claim.over):,} rivals," if claim.over[1:] else check.rival
+        said = f"{claim.model} {'leads' if ahead else 'trails'} {rival} by {amount}"
+        said += f" ({interval}" if interval else ""
+        said += ", which is within the claimed margin" if check.status == HOLDS and check.low <= 0 else ""
+        return f"{said}: {extent.scope}." if extent.scope else f"{said}."
+
+    def _tie(self, claim: Claim) -> str:
+        close = [name for name in self.extent.contenders if name != claim.model]
+        out = len(claim.over) - len(close)
+        rest = f"; {text.count(out, 'other')} could not" if out else ""
+        return f"It tops the table, but {text.listing(close)} could be first too{rest}."
+
+    def _on_tasks(self) -> str:
+        failed = [check.brief for check in self.extent.tasks]
+        return f"It is {text.listing(failed, 3)}." if failed else ""
+
+    def _reservations(self) -> str:
+        """What qualifies a headline that holds."""
         if self.name == "supported":
             unsettled = sum(check.status == INCONCLUSIVE for each in self.checks.values() for check in each)
-            rest = f" ({text.count(unsettled, 'check')} inconclusive)" if unsettled else ""
-            return f"{ahead}, and no check fails{rest}."
-        worst = [self.failures(pillar)[0] for pillar in PILLARS if self.failures(pillar)]
-        briefs = ", and ".join(check.brief or f"not in the check '{check.name}'" for check in worst)
-        more = sum(len(self.failures(pillar)) for pillar in PILLARS) - len(worst)
-        return f"{ahead}, but {briefs}" + (f" (and {text.count(more, 'more failed check')})." if more else ".")
+            return "No check fails" + (
+                f" ({text.count(unsettled, 'check')} inconclusive)." if unsettled else "."
+            )
+        failed = [self.failures(pillar) for pillar in PILLARS]
+        named = [*self.extent.tasks[:3], *(each[0] for each in failed if each)]
+        briefs = [check.brief or f"not ahead in the check '{check.name}'" for check in named]
+        more = len(self.extent.tasks) + sum(map(len, failed)) - len(named)
+        rest = f" (and {text.count(more, 'more failed check')})" if more else ""
+        return f"But it is {', and '.join(dict.fromkeys(briefs))}{rest}."
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `verdict.json`."""
@@ -99,13 +141,18 @@ class Verdict:
                 "model": claim and claim.model,
                 "over": list(claim.over) if claim else [],
                 "margin": claim.margin if claim else 0.0,
+                "tolerance": claim.tolerance if claim else 0.0,
                 "tasks": list(claim.tasks) if claim else [],
                 "stated": bool(claim and claim.stated),
             },
             "verdict": self.name,
             "sentence": self.sentence,
+            "metric": self.extent.metric or None,
+            "scope": self.extent.scope or None,
             "caveats": list(self.caveats),
             "headline": self.headline.to_json(),
+            "tasks": [check.to_json() for check in self.extent.tasks],
+            "could_be_first": list(self.extent.contenders),
             "pillars": {
                 pillar: {
                     "status": self.status(pillar),
@@ -124,8 +171,8 @@ class Verdict:
 def outcomes(content: str | bytes) -> dict[str, object]:
     """What the text of a `verdict.json` concludes: the claim, the verdict and every status, without the numbers."""
     stored = json.loads(content)
-    if stored["format"] != FORMAT:
-        raise ValueError(f"it has format {stored['format']}, and this evalbook reads format {FORMAT}")
+    if stored["format"] not in range(1, FORMAT + 1):
+        raise ValueError(f"it has format {stored['format']}, and this evalbook reads formats 1 to {FORMAT}")
     claim = stored["claim"]
     found = {"the verdict": stored["verdict"], "the claimed model": claim["model"]}
     found |= {"the rivals": text.listing(sorted(claim["over"]), len(claim["over"]))}

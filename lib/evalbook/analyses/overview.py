@@ -11,15 +11,17 @@ from evalbook.cache import versions as library_versions
 from evalbook.checks import PILLARS, Check, transport
 from evalbook.display import in_display_units
 from evalbook.errors import Missing
-from evalbook.inference.pairs import ITEMS, PROMPTS, SEEDS, TASKS, VOTES
+from evalbook.inference.pairs import FOLDS, ITEMS, PROMPTS, SEEDS, TASKS, VOTES
 from evalbook.sections import Section
 from evalbook.sections.front import Front
 from evalbook.study import Study, once
+from evalbook.study.extent import extent_of
 
 __all__ = ["gaps", "scope", "trained_once", "versions", "what_was_read"]
 
 _SCOPES = {
     ITEMS: "The intervals cover new items of these tasks, not other tasks.",
+    FOLDS: "The intervals allow for the overlap of folds, and cover training again on new data of these tasks.",
     TASKS: "The intervals come from the spread over tasks alone, and cover new tasks like these.",
     VOTES: "Gaps are in Bradley-Terry ratings. The intervals take the votes as independent.",
     PROMPTS: "Gaps are in Bradley-Terry ratings. The intervals cover new prompts like these.",
@@ -48,9 +50,8 @@ def changed_elsewhere(study: Study, name: str) -> str:
 def decide(study: Study, checks: Mapping[str, Sequence[Check]], errors: Mapping[str, str]) -> Front:
     """The study's verdict, given each pillar's checks."""
     standing, caveats = study.standing, (*_changes(study), *evidence.caveats(study))
-    return Front(
-        standing.claim, evidence.headline(study), checks, standing.beaten, errors, caveats, standing.clear
-    )
+    headline, extent = evidence.headline(study), extent_of(standing, study.panel)
+    return Front(standing.claim, headline, checks, standing.beaten, errors, caveats, extent)
 
 
 @once

@@ -102,12 +102,15 @@ def _check(claim: Claim, given: Condition, comparisons: int) -> Check:
     ruling = _rule(given, claim.margin, tail)
     about = replace(claim, model=given.model or claim.model, margin=0.0 if given.own_unit else claim.margin)
     said = (given.name, ruling.status, wording.sentence(about, given, ruling))
-    check = Check(*said, brief=wording.brief(given, ruling), main=given.main)
+    decidable = ruling.reason not in (Reason.UNDECIDABLE, Reason.NO_ROOM)
+    check = Check(
+        *said, brief=wording.brief(given, ruling), main=given.main, decidable=decidable, own=given.can_fail
+    )
     if (row := ruling.row) is not None:
         gap, low, high = (float(row[name]) for name in ("gap", "low", "high"))
         n = int(row["n"]) if row["n"] > 0 else None
-        check = Check(
-            *said, row["scope"], str(row.name), gap, low, high, n, row["unit"], check.brief, given.main
+        check = replace(
+            check, scope=row["scope"], rival=str(row.name), gap=gap, low=low, high=high, n=n, unit=row["unit"]
         )
     object.__setattr__(check, "condition", given)
     return check
@@ -146,9 +149,13 @@ def listed(checks: Sequence[Check]) -> list[Check]:
 
 
 def pillar_status(checks: Iterable[Check]) -> str:
-    """A pillar fails if any check fails, else holds if any holds."""
-    statuses = {check.status for check in checks}
-    return next((status for status in (FAILS, HOLDS, INCONCLUSIVE) if status in statuses), NOT_TESTED)
+    """A pillar fails if any check fails. It holds if each main check of its own that could be decided holds."""
+    tested = [check for check in checks if check.status != NOT_TESTED and check.own]
+    if any(check.status == FAILS for check in tested):
+        return FAILS
+    if {check.status for check in tested if check.main and check.decidable} == {HOLDS}:
+        return HOLDS
+    return INCONCLUSIVE if tested else NOT_TESTED
 
 
 def worst(checks: Sequence[Check]) -> Check:
@@ -158,4 +165,4 @@ def worst(checks: Sequence[Check]) -> Check:
     def weakness(check: Check) -> float:
         return round((check.low if check.status == HOLDS else check.gap) or 0, 9)
 
-    return min(checks, key=lambda check: (order.index(check.status), weakness(check)))
+    return min(checks, key=lambda check: (order.index(check.status), not check.decidable, weakness(check)))

@@ -18,7 +18,11 @@ def needed(row: pd.Series, margin: float = 0.0, least: float | None = None) -> f
     The answer is `least` or more; by default, more than there are. It is infinite where the noise
     between seeds alone would hide the lead.
     """
-    lead = row["gap"] - margin
+    return size_for(row, row["gap"] - margin, least)
+
+
+def size_for(row: pd.Series, lead: float, least: float | None = None) -> float:
+    """As `needed`, for a true lead of any size."""
     if not (lead > 1e-9 and row["n"] > 0 and math.isfinite(row["stderr"])):
         return math.nan
     fixed, allowed = row.get("fixed", 0.0) ** 2, (lead / (1.96 + 0.8416)) ** 2

@@ -23,6 +23,8 @@ class Claim:
     margin: float = 0.0
     tasks: tuple[str, ...] = ()
     stated: bool = True
+    tolerance: float = 0.0
+    """How far behind it may be on a single task."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class Check:
     """A few words for the verdict, such as 'behind B under blur'."""
     main: bool = field(default=True, repr=False)
     """As its condition's."""
+    decidable: bool = field(default=True, repr=False)
+    """False where no result could have made it hold, as at chance. It does not keep its pillar from holding."""
+    own: bool = field(default=True, repr=False)
+    """False for a copy of the headline, which is no evidence of its pillar's own."""
     condition: "Condition | None" = field(default=None, init=False, repr=False, compare=False)
     """What was judged, so that it can be judged again beside the rest of a pillar."""
 
@@ -100,11 +106,13 @@ class Condition:
     main: bool = True
     """False: it can fail its pillar, and cannot make it hold."""
     can_fail: bool = True
-    """False: it repeats a test that is made elsewhere, so it neither fails nor adds to the count."""
+    """False: it repeats the headline, so it neither fails, nor adds to the count, nor makes its pillar hold."""
     worst_of: int = 1
     """It was picked as the worst of so many, and a failure must allow for that."""
     best_of: int = 1
     """The model was picked as the best of so many, and a lead must allow for that."""
+    tried: bool = False
+    """`best_of` counts the tries that the study declares."""
     among: int = 1
     """At least so many conditions were tried, whether or not all are handed over."""
     doubts: tuple[Doubt, ...] = ()

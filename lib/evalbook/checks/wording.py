@@ -5,12 +5,12 @@ import math
 import pandas as pd
 
 from evalbook import text
-from evalbook.checks.power import needed
+from evalbook.checks.power import detectable, size_for
 from evalbook.checks.records import FAILS, HOLDS, Check, Claim, Condition, Reason, Ruling
 from evalbook.inference.gaps import UNITS, in_words
-from evalbook.inference.pairs import ITEMS, NOWHERE, PROMPTS, SEEDS, TASKS, VOTES
+from evalbook.inference.pairs import FOLDS, ITEMS, NOWHERE, PROMPTS, SEEDS, TASKS, VOTES
 
-SAMPLED = {ITEMS: "item", TASKS: "task", SEEDS: "seed", VOTES: "vote", PROMPTS: "prompt"}
+SAMPLED = {ITEMS: "item", TASKS: "task", SEEDS: "seed", FOLDS: "fold", VOTES: "vote", PROMPTS: "prompt"}
 
 
 def _standing(claim: Claim, row: pd.Series, where: str) -> str:
@@ -45,17 +45,25 @@ def _unsettled(claim: Claim, row: pd.Series, seeds: str) -> str:
     doubt = "That is within noise" + (" of the claimed margin" if claim.margin else "")
     if row.get("interpolated"):  # no number of items would remove the doubt from interpolating
         return doubt
-    if claim.margin < 0 and row["gap"] > claim.margin:
-        size = needed(row, claim.margin)
-        return doubt + (f"; about {text.count(size, noun)} would settle it" if math.isfinite(size) else "")
-    reverse = row.copy()
-    reverse["gap"] = -row["gap"]
-    for size, what in ((needed(row, claim.margin), "lead"), (needed(reverse), "deficit")):
-        if math.isinf(size):
-            return f"{doubt}; it would take more {seeds}, not only more items, to settle a {what} of this size"
-        if not math.isnan(size):
-            return f"{doubt}; about {text.count(size, noun)} would settle a {what} of this size"
-    return doubt
+    if row["scope"] == FOLDS:
+        return f"{doubt}; folds overlap, so it would take more data, not more folds"
+    if row["unit"] == "tasks won" or not 0 < (seen := detectable(row)) < math.inf:
+        return doubt
+    # The gap that was seen is itself noise, so the size is for one that matters.
+    factor, words = UNITS[row["unit"]]
+    usual = 1 / factor if words == " points" else math.inf
+    wanted = next(gap for gap in (abs(claim.margin), claim.tolerance, usual, seen / 2) if 0 < gap < 0.8 * seen)
+    able = f"{doubt}. This test can show a gap of about {_amount(seen, row['unit'])}"
+    size, smaller = size_for(row, wanted), f"one of {_amount(wanted, row['unit'])}"
+    if math.isinf(size):
+        return f"{able}; {smaller} would take more {seeds}, not only more items"
+    return able if math.isnan(size) else f"{able}; {smaller} would take about {text.count(size, noun)}"
+
+
+def _amount(gap: float, unit: str) -> str:
+    factor, words = UNITS[unit]
+    rounded = float(f"{gap * factor:.2g}")
+    return text.number(rounded) + (words.removesuffix("s") if rounded == 1 else words)
 
 
 def _shrunk(given: Condition, row: pd.Series) -> str:
@@ -86,6 +94,8 @@ def _measured(claim: Claim, given: Condition, ruling: Ruling, row: pd.Series) ->
                 why = f"That is the least certain of its {len(ruling.rivals):,} {'gaps' if claim.margin < 0 else 'leads'}"
         case Reason.RIVALS_ABSENT:
             why = f"There are no scores to compare with {text.listing(ruling.rivals)}"
+        case Reason.NO_NOISE if row.get("supply"):
+            why = row["supply"]
         case Reason.NO_NOISE:
             why = "One number a model cannot show noise: supply scores per item, `n`, `stderr` or more tasks"
         case Reason.UNSETTLED:
@@ -109,10 +119,9 @@ def sentence(claim: Claim, given: Condition, ruling: Ruling) -> str:
         parts += [f"{part}." for part in _measured(claim, given, ruling, ruling.row) if part]
     parts += given.notes
     if ruling.picked:
-        parts.append(
-            f"The best of {given.best_of:,} models could lead so by chance; if you chose it before seeing the "
-            "scores, name it in `claim.model`."
-        )
+        advice = "; if you chose it before seeing the scores, name it in `claim.model`"
+        picked = f"The best of {given.best_of:,} {'tries' if given.tried else 'models'} could lead so by chance"
+        parts.append(f"{picked}{'' if given.tried else advice}.")
     if ruling.doubt:
         parts.append(ruling.doubt.why)
     return " ".join(filter(None, parts))

@@ -25,7 +25,7 @@ def command(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Exit with 1 unless supported, with every required pillar tested.")
+        bool, typer.Option("--strict", help="Exit with 1 unless supported, with every required pillar held.")
     ] = False,
     no_quotes: Annotated[bool, typer.Option("--no-quotes", help="Quote no test item or corpus text.")] = False,
     expect: Annotated[
@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Test a claim, and write the report."""
     from evalbook.analyses.evidence import in_one_line
-    from evalbook.checks import NOT_TESTED, PILLARS
+    from evalbook.checks import HOLDS, PILLARS
     from evalbook.cli._questions import answered
     from evalbook.study.loading import open_study
     from evalbook.verdict import changes, outcomes, stored_outcomes
@@ -58,12 +58,12 @@ def command(
     lines += [f"Note: {each}" for each in verdict.caveats]
     lines += [f"  {pillar:<14}{verdict.status(pillar)}" for pillar in PILLARS]
     lines += [f"{name}: {error}" for name, error in verdict.errors.items()]
-    untested = [pillar for pillar in opened.spec.require if verdict.status(pillar) == NOT_TESTED]
-    lines += [f"Required but not tested: {', '.join(untested)}"] if untested else []
+    unmet = [pillar for pillar in opened.spec.require if verdict.status(pillar) != HOLDS]
+    lines += [f"Required but not held: {', '.join(unmet)}"] if unmet else []
     changed = changes(stored, outcomes(verdict.to_json())) if stored else []
     lines += [f"Differs from {expect}:", *(f"  {line}" for line in changed)] if changed else []
     print("\n".join(map(printable, [*lines, f"Report: {folder / 'report.html'}"])))
     if verdict.errors:
         raise typer.Exit(3)
-    if changed or (strict and (verdict.name != "supported" or untested)):
+    if changed or (strict and (verdict.name != "supported" or unmet)):
         raise typer.Exit(1)

@@ -1,5 +1,6 @@
 """Rank bounds that hold for all models at once, from any set of pairwise gaps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -108,8 +109,12 @@ def bounded(
     level: float,
     resamples: int,
     seed: int,
+    not_first: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Leaderboard:
-    """A table with `rank` as a leaderboard. Pairs without a `centre` or a `stderr` are never ordered."""
+    """A table with `rank` as a leaderboard. Pairs without a `centre` or a `stderr` are never ordered.
+
+    `not_first` takes the models that their own comparisons rule out from first place, and gives a better answer.
+    """
     if resamples < 100:
         raise InputError(f"resamples must be at least 100; got {resamples}.")
     size, t = len(table), found.centre / found.stderr
@@ -121,9 +126,10 @@ def bounded(
     largest = _LargestT(covariance, resamples, seed) if covariance is not None and trust > 0 else None
     beats = _step_down(z, level, largest, trust)
     # To keep the best model in the set, only its own comparisons need correcting for.
-    out = (beats | (z > -special.ndtri((1 - level) / np.maximum(known.sum(0), 2)))).any(0)
+    out = (z > -special.ndtri((1 - level) / np.maximum(known.sum(0), 2))).any(0)
+    out = beats.any(0) | (not_first(out) if not_first else out)
     table, place = table.copy(), table.columns.get_loc("rank")
-    table.insert(place + 1, "rank_low", np.minimum(1 + beats.sum(0), table["rank"]))
+    table.insert(place + 1, "rank_low", np.minimum(1 + np.maximum(beats.sum(0), out), table["rank"]))
     table.insert(place + 2, "rank_high", np.maximum(size - beats.sum(1), table["rank"]))
     order = np.argsort(table["rank"].to_numpy(), kind="stable")
     names, contenders = table.index[order], (~out | (table["rank"] == 1).to_numpy())[order]

@@ -166,7 +166,7 @@ def _mcnemar(panel: Panel) -> float | None:
     difference = task.values[0] - task.values[1]
     difference = difference[~np.isnan(difference)] / task.ceiling
     plain = task.binary and task.starts is None and task.seeds is None and task.has_items.all()
-    if not plain or not np.isin(difference, (-1, 0, 1)).all():
+    if not plain or task.dependent() is not None or not np.isin(difference, (-1, 0, 1)).all():
         return None
     wins, losses = int((difference > 0).sum()), int((difference < 0).sum())
     return min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5))) if wins + losses else 1.0

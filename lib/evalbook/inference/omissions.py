@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evalbook.inference.gaps import gap_table, tabulate
-from evalbook.inference.pairs import ITEMS, SEEDS, Pairs, TaskGaps, combine, pairs, task_gaps
+from evalbook.inference.pairs import FOLDS, ITEMS, SEEDS, Pairs, TaskGaps, combine, pairs, task_gaps
 from evalbook.inference.panel import Panel
 from evalbook.inference.ranks import filled_board
 from evalbook.inference.skipping import sweeps
@@ -34,7 +34,7 @@ def without_each_task(
     """
     wholes, row = panel.wholes, panel.models.get_indexer([model])
     found, old = task_gaps(panel, row, spare=1), gap_table(panel, model, rivals)
-    places, within = panel.models.get_indexer(rivals), old["scope"].isin([ITEMS, SEEDS]).to_numpy()
+    places, within = panel.models.get_indexer(rivals), old["scope"].isin([ITEMS, SEEDS, FOLDS]).to_numpy()
     size, weight = len(wholes.names), ~np.isnan(wholes.means(found.gap[:, 0].T)) @ wholes.weights
     blocks = min(size, 1 + size * len(panel.tasks) * len(panel.models) // 1_000_000)
     for block in np.array_split(np.arange(size), blocks):

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evalbook.inference.dependence import tail_allowance
 from evalbook.inference.intervals import Moments, moments, padded
 from evalbook.inference.panel import Panel
 from evalbook.inference.task import Task
 
-ITEMS, SEEDS, TASKS, NOWHERE = SCOPES = (
+ITEMS, SEEDS, FOLDS, TASKS, NOWHERE = SCOPES = (
     "new items of these tasks",
     "new seeds on these test sets",
+    "new training and test data of these tasks",
     "new tasks like these",
     "these scores only",
 )
@@ -68,6 +70,20 @@ def _paired(task: Task, rows: np.ndarray, others: slice) -> Moments:
     return Moments(n, n, n, total, total, squares)
 
 
+def _allow_for_dependence(task: Task, rows: np.ndarray, others: slice, found: TaskGaps) -> None:
+    """Put the noise of folds or of time order into one task's gaps. That of the items alone is its floor."""
+    for at, row in enumerate(rows):
+        noise = task.dependent(row, others)
+        assert noise is not None
+        known, by_items = noise.n > 1, task.has_items[row] & task.has_items[others]
+        variance = np.fmax(noise.variance, np.where(by_items, found.variance[at], 0))
+        np.copyto(found.variance[at], variance, where=known)
+        np.copyto(found.df[at], noise.df, where=known)
+        np.copyto(found.n[at], noise.n, where=known)
+        for target in (found.gap, found.centre):
+            np.copyto(target[at], task.sign * noise.mean, where=known & ~by_items)
+
+
 @np.errstate(invalid="ignore", divide="ignore")
 def task_gaps(panel: Panel, rows: np.ndarray, spare: int = 0, others: slice = ALL) -> TaskGaps:
     """Each task's gaps: paired where both models have item scores, else from the two means.
@@ -98,9 +114,16 @@ def task_gaps(panel: Panel, rows: np.ndarray, spare: int = 0, others: slice = AL
                 flat = sums.constant & (sums.n > 0)
                 step = np.maximum(step, np.where(flat, np.where(np.abs(gap) > TIE, np.abs(gap), task.scale), 0))
             centre, variance = padded(sums, step, weight, task.unit_size)
+            if not task.step and task.ceiling != 1 and not task.linearised:
+                # Tasks' tails offset each other in a mean, as their errors do.
+                gain = tail_allowance(task.values, rows, others) * weight / 2
+                centre = centre + gain * np.sqrt(variance)
+                variance = variance * (1 + np.abs(gain) / 1.96) ** 2
             paired = (gap, task.sign * centre, variance, np.minimum(sums.df, task.most_df), sums.n)
             for target, source in zip(found, paired, strict=True):
                 np.copyto(target[k], source, where=both)
+        if task.folds is not None or task.periods is not None:
+            _allow_for_dependence(task, rows, others, TaskGaps(*(each[k] for each in found)))
     return found
 
 
@@ -142,7 +165,7 @@ def combine(panel: Panel, rows: np.ndarray, found: TaskGaps, others: slice = ALL
     centre, variance = padded(sums, 1.0 if panel.mixed else np.where(sums.constant, flat, 0), 1.0)
     df = sums.df
     scope = np.where(n > 1, SCOPES.index(TASKS), SCOPES.index(NOWHERE))
-    if panel.mixed:
+    if panel.mixed or panel.across_tasks:
         return Pairs(gap, centre, np.sqrt(variance), df, n, tasks, np.zeros_like(gap), scope)
 
     def summed(values: np.ndarray) -> np.ndarray:
@@ -174,7 +197,8 @@ def combine(panel: Panel, rows: np.ndarray, found: TaskGaps, others: slice = ALL
     within = by_items | by_seeds
     variance = np.where(within, noise / total**2, variance)
     df = np.where(within, noise**2 / share_of_df, df)  # Satterthwaite
-    scope = np.where(by_items, SCOPES.index(ITEMS), np.where(by_seeds, SCOPES.index(SEEDS), scope))
+    sampled = FOLDS if all(task.folds for task in panel.tasks) else ITEMS
+    scope = np.where(by_items, SCOPES.index(sampled), np.where(by_seeds, SCOPES.index(SEEDS), scope))
     return Pairs(gap, centre, np.sqrt(variance), df, n, tasks, fixed, scope)
 
 

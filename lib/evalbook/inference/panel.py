@@ -10,7 +10,7 @@ import pandas as pd
 from evalbook.inference.intervals import residuals
 from evalbook.inference.links import linked_covariances
 from evalbook.inference.task import Task, build_task
-from evalbook.inference.units import mixed_units
+from evalbook.inference.units import MARKS, are_marks, mixed_units
 from evalbook.inference.wholes import Wholes, wholes_of
 
 
@@ -22,6 +22,7 @@ class Panel:
     tasks: tuple[Task, ...]
     mixed: bool  # the tasks' units or directions differ, so a mean over them means nothing
     twins: tuple[tuple[str, str], ...] = ()  # (a task left out, the identical task that was kept)
+    across_tasks: bool = False  # gaps are about new tasks, whatever else shows their noise
 
     @cached_property
     def board(self) -> pd.DataFrame:
@@ -198,6 +199,8 @@ def build_panel(
     if like is None and any(task.ceiling == 100 for task in tasks):
         # A task that no model has scored on yet reads the same in percent.
         tasks = [task.scaled(100) if task.ceiling == 1 and not np.nanmax(task.mean) else task for task in tasks]
+    if like is None and tasks and are_marks(tasks):
+        tasks = [replace(task, ceiling=np.nan, limits=(0.0, MARKS)) for task in tasks]
     mixed = like.mixed if like is not None else bool(tasks) and mixed_units(tasks)
     return Panel(index, tuple(tasks), mixed, tuple(twins))
 

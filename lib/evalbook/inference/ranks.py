@@ -1,6 +1,7 @@
 """The leaderboard of a scores table: each model's score with its interval, and the order."""
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 from evalbook.errors import InputError
 from evalbook.inference.bounds import MAX_SIMULATED, Leaderboard, bounded
 from evalbook.inference.intervals import padded, quantile, unit_totals, wilson
-from evalbook.inference.pairs import BLOCK, ITEMS, SCOPES, Pairs, pairs
+from evalbook.inference.pairs import BLOCK, ITEMS, SCOPES, TASKS, Pairs, pairs
 from evalbook.inference.panel import Panel, build_panel
+from evalbook.inference.signs import not_first
 from evalbook.inference.skipping import Sweeps, levelled, skipped_items, sweeps, win_rates
 from evalbook.scores import headline
 
@@ -70,7 +72,7 @@ def own_scores(panel: Panel, level: float = 0.95, swept: Sweeps | None = None) -
     width = np.sqrt(padded(sums, np.where(sums.constant, np.abs(score), 0), 1.0)[1])
     n = np.where(present, np.array([task.n for task in panel.tasks]).T, 0).sum(1)
     within = np.zeros(len(score), bool)
-    if not panel.mixed:
+    if not panel.mixed and not panel.across_tasks:
         plain = np.where(present, np.array([task.alone(0.0)[1] for task in panel.tasks]).T * weights**2, 0).sum(
             1
         )
@@ -165,11 +167,13 @@ def rank_panel(
     found = found._replace(centre=np.where(2 * found.tasks >= len(panel.wholes.names), found.centre, np.nan))
     simulated = scope == ITEMS and len(table) <= MAX_SIMULATED and panel.links is None
     covariance = _covariance(panel) if simulated else None
-    return replace(
-        bounded(table, found, covariance, scope, panel.unit, level, resamples, seed),
-        held_back=held_back,
-        panel=panel,
-    )
+    by_signs = None
+    if scope == TASKS:
+        board = whole_board(panel).where(panel.placed, axis=0)
+        board = win_rates(board) if panel.mixed else board
+        by_signs = partial(not_first, board.to_numpy(float), panel.wholes.weights, level=level, seed=seed)
+    ranked = bounded(table, found, covariance, scope, panel.unit, level, resamples, seed, by_signs)
+    return replace(ranked, held_back=held_back, panel=panel)
 
 
 def leaderboard(

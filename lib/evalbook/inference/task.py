@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from evalbook.errors import InputError
+from evalbook.inference.dependence import Folds, Noise, folds_of, over_time, periods_of
 from evalbook.inference.intervals import Moments, moments, padded, residuals
 from evalbook.inference.metrics import linearised
-from evalbook.inference.units import ceiling_of, entry
+from evalbook.inference.units import ceiling_of, entry, mean_range
 from evalbook.metrics import Metric
 from evalbook.scores import lower_is_better
 
@@ -35,11 +36,15 @@ class Task:
     linearised: bool = False  # the metric is not a mean, and `values` stand in for it (see `metrics`)
     group: str = ""  # the benchmark that it is a part of
     weight: float = 1.0  # its group's, where it has one
+    folds: Folds | None = None
+    periods: np.ndarray | None = None  # each item's place in time
+    limits: tuple[float, float] | None = None  # of an item's score, where the metric is a mean of such scores
 
     def of_models(self, rows: list[int]) -> "Task":
         """The same task for the models at `rows`."""
         seeds = None if self.seeds is None else self.seeds.iloc[rows]
-        return replace(self, values=self.values[rows], reported=self.reported[rows], seeds=seeds)
+        folds = self.folds and self.folds.of_models(rows)
+        return replace(self, values=self.values[rows], reported=self.reported[rows], seeds=seeds, folds=folds)
 
     def weighed_as(self, other: "Task") -> "Task":
         """The same task in `other`'s group, and with its weight."""
@@ -55,6 +60,8 @@ class Task:
             values=self.values * factor,
             reported=self.reported * [factor, 1, factor],
             seeds=None if self.seeds is None else self.seeds * factor,
+            folds=self.folds and replace(self.folds, scores=self.folds.scores * factor),
+            limits=self.limits and (self.limits[0] * factor, self.limits[1] * factor),
         )
 
     @cached_property
@@ -124,15 +131,27 @@ class Task:
         """A plausible size for a difference, where the differences seen have no spread."""
         return self.step or float(np.nanstd(self.values)) or abs(self.middle) or 1.0
 
+    def dependent(self, row: int | None = None, others: slice = slice(None)) -> Noise | None:
+        """The noise under folds or time order, of each model's score or of `row`'s lead over the `others`."""
+        if self.folds is None and self.periods is None:
+            return None
+        values = self.values if self.folds is None else self.folds.scores.to_numpy()
+        values = values if row is None else values[row] - values[others]
+        if self.folds is not None:
+            return self.folds.noise(values)
+        return None if self.periods is None else over_time(values, self.periods)
+
     @np.errstate(invalid="ignore", divide="ignore")
     def alone(self, weight: float | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each model's own centre, variance and degrees of freedom, with pseudo-items of this weight."""
         score, n, stderr = self.reported.T
-        share = (score / self.ceiling * n + weight) / (n + 2 * weight)
-        binomial = self.ceiling**2 * share * (1 - share) / (n + 2 * weight - 1)
+        # For shares this is the binomial variance, and for other bounded means the most that it can be (Bhatia-Davis).
+        low, high = self.limits or (np.nan, np.nan)
+        share = ((score - low) / (high - low) * n + weight) / (n + 2 * weight)
+        binomial = (high - low) ** 2 * share * (1 - share) / (n + 2 * weight - 1)
         # A published standard error of 0 is a bug or too few items, never certainty.
         believed, counted = stderr > 0, np.isfinite(binomial) & (n > 1)
-        centre = np.where(~believed & counted, share * self.ceiling, score)
+        centre = np.where(~believed & counted, low + share * (high - low), score)
         variance = np.where(believed, stderr**2, np.where(counted, binomial, np.nan))
         df = np.where(believed & (n > 1), n - 1, np.inf)
         if self.values.size:
@@ -142,6 +161,10 @@ class Task:
             variance = np.where(self.has_items, own_variance, variance)
             own_df = np.inf if self.binary and self.starts is None else np.minimum(self.sums.df, self.most_df)
             df = np.where(self.has_items, own_df, df)
+        if (found := self.dependent()) is not None:
+            known = found.n > 1
+            variance = np.where(known, np.fmax(found.variance, np.where(self.has_items, variance, 0)), variance)
+            centre, df = np.where(known & ~self.has_items, score, centre), np.where(known, found.df, df)
         return centre, variance, df
 
 
@@ -189,25 +212,31 @@ def _columns(rows: pd.DataFrame) -> tuple[np.ndarray, pd.Index, pd.Index | None,
     return column[item], names[order], clusters, starts
 
 
+def _at_its_widest(task: Task, rows: pd.DataFrame, model: np.ndarray) -> Task:
+    """With an unexplained ± as a standard error or, if that is wider, as a deviation over a few runs beside `n`."""
+    given = rows["plus_minus"].groupby(model).mean().reindex(range(len(task.reported))).to_numpy()
+    widest = np.sqrt(np.fmax(given**2, given**2 / 3 + task.alone(0.0)[1]))
+    stderr = np.where(task.reported[:, 2] > 0, task.reported[:, 2], widest)
+    return replace(task, reported=np.column_stack([task.reported[:, :2], stderr]))
+
+
 def build_task(name: str, rows: pd.DataFrame, place: np.ndarray, size: int, like: Task | None) -> Task:
     """Arrange one task's scored rows; `place` maps the model codes to rows of the panel."""
     metric = str(rows["metric"].iloc[0])
-    if "fold" in rows and rows["fold"].notna().any():  # the model of each fold is a trained copy
-        seed = rows["seed"].astype("str").fillna("") if "seed" in rows else ""
-        rows = rows.assign(seed=(seed + "/" + rows["fold"].astype("str").fillna("")).astype("category"))
     if (rows["metric"] != metric).any():
         raise InputError(f"task '{name}' has several metrics in one comparison; choose one.")
-    if like is not None:  # a few low percentages must not be taken for fractions
-        sign, ceiling = like.sign, like.ceiling
-    else:
-        sign = -1.0 if lower_is_better(name, metric, rows.get("lower_is_better")) else 1.0
-        ceiling = ceiling_of(entry(name, metric), rows["score"].to_numpy(float))
     per_item = rows["item"].array.codes >= 0 if "item" in rows else np.zeros(len(rows), bool)
     model, score = place[rows["model"].array.codes], rows["score"].to_numpy(float)
+    if like is not None:  # a few low percentages must not be taken for fractions
+        sign, ceiling, limits = like.sign, like.ceiling, like.limits
+    else:
+        sign = -1.0 if lower_is_better(name, metric, rows.get("lower_is_better")) else 1.0
+        ceiling = ceiling_of(entry(name, metric), score, "%" in metric and not per_item.any())
+        limits = mean_range(entry(name, metric), ceiling, score)
     seeded = "seed" in rows and rows["seed"].nunique() > 1
-    repeated = seeded or "repeat" in rows
+    repeated = seeded or "repeat" in rows or "fold" in rows
     values, items, clusters, starts, step = np.empty((size, 0)), pd.Index([]), None, None, 0.0
-    copies, stand_in = [], False
+    copies, stand_in, folds, periods = [], False, None, None
     if per_item.any():
         own = rows if per_item.all() else rows[per_item]
         row, (column, items, clusters, starts) = model[per_item], _columns(own)
@@ -216,6 +245,7 @@ def build_task(name: str, rows: pd.DataFrame, place: np.ndarray, size: int, like
         if value is None:
             value = score[per_item]
             step = _step(value, ceiling)
+        folds, periods = folds_of(own, row, value, size), periods_of(own, column, items)
         if repeated:
             seed = own["seed"].to_numpy() if seeded else np.zeros(len(own))
             by_copy = pd.Series(value).groupby([row, column, seed], dropna=False).mean()
@@ -239,7 +269,12 @@ def build_task(name: str, rows: pd.DataFrame, place: np.ndarray, size: int, like
                 )
         else:
             reported[model[keep]] = given[keep]
+        folds = folds or folds_of(rows[keep], model[keep], score[keep], size)
     if not seeded and {"seed_sd", "seed_count"} <= set(rows):
         copies = _like_seeds(rows[~per_item], model[~per_item])
     seeds = pd.concat(copies).unstack().reindex(range(size)) if copies else None
-    return Task(name, metric, sign, ceiling, step, items, values, clusters, starts, reported, seeds, stand_in)
+    if folds is not None and not folds.reseeded:
+        seeds = None  # they only shuffled the folds
+    task = Task(name, metric, sign, ceiling, step, items, values, clusters, starts, reported, seeds, stand_in)
+    task = replace(task, folds=folds, periods=periods, limits=limits)
+    return _at_its_widest(task, rows[~per_item], model[~per_item]) if "plus_minus" in rows else task

@@ -11,6 +11,7 @@ from evalbook.metrics import UNNAMED, Metric
 if TYPE_CHECKING:
     from evalbook.inference.task import Task
 
+MARKS = 10.0
 APART = 10  # errors that are this many times larger on one task decide a mean over tasks alone
 
 
@@ -20,7 +21,7 @@ def entry(task: str, metric: str) -> Metric | None:
     return (metrics.usual(task) or known) if known and known.name == UNNAMED == metric else known
 
 
-def ceiling_of(known: Metric | None, scores: np.ndarray) -> float:
+def ceiling_of(known: Metric | None, scores: np.ndarray, in_percent: bool = False) -> float:
     """1 where scores are fractions and 100 where they are percentages; NaN where they are, or may be, neither."""
     if known is None or not (known.percent or known.name == UNNAMED):
         return np.nan
@@ -28,9 +29,42 @@ def ceiling_of(known: Metric | None, scores: np.ndarray) -> float:
     if low < 0 or high > 100:
         return np.nan
     if high <= 1:
-        return 1.0
+        return 100.0 if in_percent else 1.0
     # A word error rate can pass 1 on some items and still be a fraction.
     return np.nan if known.percent and known.high > 1 and np.nanmean(scores) <= 1 else 100.0
+
+
+def mean_range(known: Metric | None, ceiling: float, scores: np.ndarray) -> tuple[float, float] | None:
+    """The range of an item's score, where the metric is a share or a bounded mean. Only there does `n` give noise."""
+    # A word error rate is a weighted mean, and the bound has every item all right or all wrong: room for the weights.
+    if known is None or not (known.kind in ("share", "mean") or (known.kind == "ratio" and known.percent)):
+        return None
+    if known.name == "grade":
+        low, high = 0.0, MARKS
+    elif np.isnan(ceiling):
+        low, high = known.low, known.high
+    else:
+        low, high = known.low * ceiling if known.low > -np.inf else 0.0, ceiling
+    fits = np.isfinite(high - low) and low <= np.nanmin(scores) and np.nanmax(scores) <= high
+    return (low, high) if fits else None
+
+
+def are_unnamed(tasks: Sequence["Task"]) -> bool:
+    """Whether nothing says what these tasks' scores are."""
+    return all(task.known and task.known.name == UNNAMED and not metrics.usual(task.name) for task in tasks)
+
+
+def are_marks(tasks: Sequence["Task"]) -> bool:
+    """Whether unnamed means of `n` items are marks out of 10: none is higher, and most are no percentage of `n`."""
+    if not are_unnamed(tasks) or any(task.values.size or task.ceiling != 100 for task in tasks):
+        return False
+    if any(task.seeds is not None or task.folds for task in tasks):
+        return False
+    score, n, _ = np.vstack([task.reported for task in tasks]).T
+    if not (counted := np.isfinite(score * n)).any() or np.nanmax(score) > MARKS:
+        return False
+    off = np.abs(score - 100 * np.round(score * n / 100) / n)
+    return bool((off[counted] > np.where(score % 1 == 0, 0.5, 0.05)[counted] + 1e-9).mean() >= 0.5)
 
 
 def item_range(task: "Task") -> tuple[float, float] | None:
@@ -67,7 +101,8 @@ def mixed_units(tasks: Sequence["Task"]) -> bool:
         return large and len(set(ceilings)) > 1
     if len(units := set(map(_unit, tasks))) > 1:
         return True
-    if (known := tasks[0].known) is None or known.unit == "data":
+    known = tasks[0].known
+    if known is None or known.unit == "data" or (known.lower and known.high == np.inf and not known.percent):
         # The typical model says what a task's scale is: one that diverged does not.
         sizes = np.array([np.nanmedian(np.abs(task.mean)) for task in tasks])
         return bool(sizes.max() > APART * sizes.min(where=sizes > 0, initial=np.inf))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 BLOCK = 400_000  # pairs × resamples refitted together, few enough to stay in the processor's cache
 
@@ -74,6 +74,31 @@ class Pairings:
         for r in np.flatnonzero(slow):
             strength[:, r] = self.fit(wins[:, r].astype(float), games[:, r].astype(float), start, 1e-2)
         return strength - strength.mean(0)
+
+
+def fit_with_biases(
+    design: sparse.csr_array, size: int, won: np.ndarray, weights: np.ndarray, unit: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The strengths when the columns of `design` after the first `size`, which are the models', sway votes too.
+
+    Also their sandwich covariance, in which votes of one `unit` move together, and their inverse information.
+    """
+    width = design.shape[1]
+    fixed = np.diag((np.arange(width) >= size) / 25.0)  # a bias of over 10 log odds is not believed
+    fixed[:size, :size] = 1 / size
+    found = np.zeros(width)
+    for _ in range(200):
+        chance = special.expit(design @ found)
+        curvature = weights * np.maximum(chance * (1 - chance), 1e-12)
+        inverse = np.linalg.inv((design.T @ (design * curvature[:, None])).toarray() + fixed)
+        step = inverse @ (design.T @ (weights * (won - chance)) - fixed @ found)
+        found += step / max(1, np.abs(step).max())
+        if np.abs(step).max() < 1e-8:
+            break
+    totals = sparse.csr_array((weights * (won - chance), (unit, np.arange(len(unit))))) @ design
+    fixed[:size, :size] = 0
+    covariance = inverse @ ((totals.T @ totals).toarray() + fixed) @ inverse
+    return found[:size], covariance[:size, :size], inverse[:size, :size]
 
 
 def resampled(

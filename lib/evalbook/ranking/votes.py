@@ -16,15 +16,19 @@ from evalbook.figures import draw_on, intervals
 from evalbook.inference.bounds import Leaderboard, bounded
 from evalbook.inference.gaps import with_intervals
 from evalbook.inference.intervals import quantile
-from evalbook.inference.pairs import PROMPTS, VOTES, Pairs
+from evalbook.inference.pairs import NOWHERE, PROMPTS, VOTES, Pairs
 from evalbook.ranking.boards import Finding
-from evalbook.ranking.bradley_terry import Pairings, resampled
+from evalbook.ranking.bradley_terry import Pairings, fit_with_biases, resampled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 POINTS, MIDDLE = 400 / np.log(10), 1000.0  # Elo's scale: 400 points ahead means odds of 10 to 1
 _OUTCOMES = {"model_a": 1.0, "model_b": 0.0, "tie": 0.5, "tie (bothbad)": 0.5, "both_bad": 0.5}
+_CONFOUNDED = {
+    "order": "The order never varies, so that cannot be told from a taste for one side: supply votes in both orders",
+    "length": "The lengths never vary, so that cannot be told from a taste for length: supply each answer's own",
+}
 _PEOPLE = re.compile(r"human|people|person|crowd|expert|author|annotator|worker|user", re.IGNORECASE)
 _MACHINES = re.compile(
     r"gpt|claude|gemini|llama|qwen|mistral|deepseek|prometheus|model|auto|\bllm\b", re.IGNORECASE
@@ -44,6 +48,10 @@ class Ratings(Finding):
     ties: float
     padded: bool = field(default=False)
     """Some models never lost, or never won, to the rest, so each model was given one imaginary tie."""
+    biases: tuple[str, ...] = ()
+    """What the ratings allow for, of 'order' and 'length'."""
+    confounded: pd.DataFrame | None = None
+    """Models × models: the bias that a pair's gap cannot be told from, else ''."""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -68,6 +76,10 @@ class Ratings(Finding):
             "tasks": gap.notna().astype(float),
             "scope": self.board.scope,
         }
+        if self.confounded is not None:
+            bias = self.confounded.reindex(index=[model], columns=index, fill_value="").iloc[0]
+            about["scope"] = np.where(bias == "", self.board.scope, NOWHERE)
+            about["supply"] = bias.map(_CONFOUNDED).fillna("")
         return with_intervals(
             pd.DataFrame(columns | about | {"of_tasks": 1, "unit": "rating"}), self.board.level
         )
@@ -183,11 +195,40 @@ def _units(first: np.ndarray, second: np.ndarray, cluster: np.ndarray, size: int
     return counts.sum(1) ** 2 / counts.power(2).sum(1)
 
 
+def _biases(battles: pd.DataFrame, sides: sparse.csr_array, flipped: np.ndarray) -> dict[str, np.ndarray]:
+    """What may sway a vote towards its earlier model, beside their strengths. `sides` is votes × models."""
+    found, sign = {}, np.where(flipped, -1.0, 1.0)
+    excess = (sides.T @ sign) ** 2 / abs(sides).sum(0)
+    # Where one column holds every winner, the columns are no order. A balanced order favours nobody.
+    both_win = {"model_a", "model_b"} <= set(battles["winner"].unique())
+    if both_win and special.chdtrc(1, excess.max()) < 0.05 / (len(excess) - 1):
+        found["order"] = sign
+    if {"length_a", "length_b"} <= set(battles):
+        a, b = (battles[name].to_numpy(float) for name in ("length_a", "length_b"))
+        longer = np.nan_to_num((a - b) / (a + b).clip(1e-9)) * sign
+        found |= {"length": longer / np.abs(longer).mean()} if longer.any() else {}
+    return found
+
+
+def _confounded(
+    biases: dict[str, np.ndarray], sides: sparse.csr_array, models: pd.Index
+) -> pd.DataFrame | None:
+    """Take out the biases that the models' names alone determine, and say which pairs each leaves undecided."""
+    found = np.full((len(models),) * 2, "", object)
+    for name, values in list(biases.items()):
+        like = np.linalg.solve((sides.T @ sides).toarray() + 1 / len(models), sides.T @ values)
+        if np.abs(sides @ like - values).max() < 1e-6:
+            found[np.abs(like[:, None] - like) > 1e-6] = name
+            del biases[name]
+    return pd.DataFrame(found, models, models) if (found != "").any() else None
+
+
 def ratings(battles: pd.DataFrame, resamples: int = 1000, seed: int = 0, level: float = 0.95) -> Ratings:
     """Rate models from votes: `model_a`, `model_b` and `winner` (model_a, model_b or tie).
 
     Votes that share a `cluster`, else an `item` (the prompt), are resampled together. Each resample is refitted,
     and the intervals are t intervals from the resamples' spread, which stay honest with a dozen prompts.
+    An unbalanced order, and `length_a` and `length_b` where they are given, each get a term of their own.
     """
     if resamples < 100:
         raise InputError(f"resamples must be at least 100; got {resamples}.")
@@ -208,16 +249,31 @@ def ratings(battles: pd.DataFrame, resamples: int = 1000, seed: int = 0, level: 
     tie = games * (1 / played[pairings.first] + 1 / played[pairings.second])
     core = _core(pairings, wins, games, models)
     prior = 0 * tie if core.all() else tie
-    strength = pairings.fit(wins + prior / 2, games + prior)
-    inverse, pad = (
-        np.linalg.inv(pairings.information(strength, games + prior)),
-        prior[:, None].astype(np.float32),
-    )
-    blocks = resampled(pair, won, cluster, resamples, seed)
-    draws = np.hstack([pairings.refit(w + pad / 2, g + pad, strength, inverse) for w, g in blocks])
     units = played if cluster is None else _units(first, second, cluster, size)
-    # The Bayesian bootstrap has (G − 1) / (G + 1) of the unbiased variance, on G clusters.
-    covariance = np.cov(draws * np.sqrt((units + 1) / np.maximum(units - 1, 1))[:, None])
+    met_by = sparse.csr_array(pairings.sides.T, dtype=float)
+    sides, (shown_first, names) = met_by[pair], _coded(battles["model_a"])
+    biases = _biases(battles, sides, models.get_indexer(names)[shown_first] != first)
+    confounded = _confounded(biases, sides, models)
+    if biases:
+        swayed = np.pad(np.column_stack(list(biases.values())), ((0, len(met)), (0, 0)))
+        design = sparse.hstack([sparse.vstack([sides, met_by]), sparse.csr_array(swayed)], format="csr")
+        unit = np.arange(len(won)) if cluster is None else cluster
+        strength, covariance, inverse = fit_with_biases(
+            design,
+            size,
+            np.append(won, np.full(len(met), 0.5)),
+            np.append(np.ones(len(won)), prior),
+            np.append(unit, unit.max() + 1 + np.arange(len(met))),
+        )
+        unbiased = np.sqrt(units / np.maximum(units - 1 - len(biases), 1))
+        covariance *= np.outer(unbiased, unbiased)
+    else:
+        strength, pad = pairings.fit(wins + prior / 2, games + prior), prior[:, None].astype(np.float32)
+        inverse = np.linalg.inv(pairings.information(strength, games + prior))
+        blocks = resampled(pair, won, cluster, resamples, seed)
+        draws = np.hstack([pairings.refit(w + pad / 2, g + pad, strength, inverse) for w, g in blocks])
+        # The Bayesian bootstrap has (G − 1) / (G + 1) of the unbiased variance, on G clusters.
+        covariance = np.cov(draws * np.sqrt((units + 1) / np.maximum(units - 1, 1))[:, None])
     # As if that tie were half a win and half a loss: unanimous votes must not give a narrow interval.
     covariance += inverse @ pairings.laplacian(tie * (0.25 + (pairings.chance(strength) - 0.5) ** 2)) @ inverse
     # The scale hangs on the core, so that an unbeaten model's wide interval does not spread to the others.
@@ -235,9 +291,12 @@ def ratings(battles: pd.DataFrame, resamples: int = 1000, seed: int = 0, level: 
         n=played.astype(int),
     )
     gap, apart = rating[:, None] - rating, POINTS * np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0))
+    if confounded is not None:
+        apart[confounded.to_numpy() != ""] = np.nan
     found = Pairs(gap.round(7), gap, apart, np.minimum.outer(df, df), *np.zeros((4, 1, 1)))
     board = bounded(
         table, found, covariance, VOTES if cluster is None else PROMPTS, "rating", level, resamples, seed
     )
     count = None if cluster is None else int(cluster.max()) + 1
-    return Ratings(board, pd.Series(df, models), len(won), count, float((won == 0.5).mean()), bool(prior.any()))
+    ties, padded = float((won == 0.5).mean()), bool(prior.any())
+    return Ratings(board, pd.Series(df, models), len(won), count, ties, padded, tuple(biases), confounded)

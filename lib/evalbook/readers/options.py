@@ -12,7 +12,17 @@ SIZES = ("train_size", "params", "tokens", "flops", "seconds", "cost")
 ROLES = (
     *("model", "task", "metric", "item", "score", "n", "stderr", "repeat", "seed", "fold", "cluster"),
     *("variant", "severity", *SIZES, "step", "date", "target", "prediction", "weight", "text"),
-    *("changed", "version", "family", "seed_sd", "seed_count", "task_group", "probability"),
+    *(
+        "changed",
+        "version",
+        "family",
+        "seed_sd",
+        "seed_count",
+        "plus_minus",
+        "time",
+        "task_group",
+        "probability",
+    ),
     *("truncated", "unparsed", "lower_is_better", "main", "model_a", "model_b", "winner", "judge"),
 )
 FIELDS = ("model", "task", "seed", "variant", "severity", *SIZES, "step", "date", "family")

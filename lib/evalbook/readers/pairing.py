@@ -66,11 +66,38 @@ def _by_content(rows: pd.DataFrame, by: str) -> pd.Series:
     return names.where(copy == 1, names + "-" + copy.astype("str")).fillna(rows["item"].astype("str"))
 
 
+def _clustered(table: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
+    """With the items of a task that have the same text in one cluster."""
+    known = table[table["item hash"].notna() & (table["variant"] == scores.DEFAULTS["variant"])]
+    if scores.distinct(known, ["task", "item"]) <= scores.distinct(known, ["task", "item hash"]):
+        return table
+    known = known.sort_values("item hash").drop_duplicates(["task", "item"])
+    found = {}
+    for task, own in known.set_index("item").sort_index().groupby("task"):
+        if (clusters := scores.text_clusters(own["item hash"], own.get("cluster"))) is not None:
+            found[task] = clusters
+    if not found:
+        return table
+    words = f"In {text.listing(found)}, some items have the same text, and count as one cluster."
+    notes.append(Note(READ_AS, "", words))
+    cluster = table.join(pd.concat(found).rename("joined"), on=["task", "item"])["joined"]
+    return table.assign(
+        cluster=cluster.fillna(table["cluster"].astype("str")) if "cluster" in table else cluster
+    ).astype({"cluster": "category"})
+
+
 def pair(table: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> pd.DataFrame:
     """The scores table with ids that mean the same item for every model, and without the fingerprints."""
-    result = table.drop(columns=EVIDENCE, errors="ignore")
+    if "item hash" in table:
+        table = _clustered(_renamed(table, options, notes), notes)
+    return table.drop(columns=EVIDENCE, errors="ignore")
+
+
+def _renamed(table: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> pd.DataFrame:
+    """With positions that hold different questions in different runs replaced by ids of their content."""
+    result = table.copy(deep=False)
     key = ["task", "variant", "severity", "item"]
-    if "item hash" not in table or options.pair_by == "id":
+    if options.pair_by == "id":
         return result
     known = table[table["item hash"].notna()] if table["item hash"].hasnans else table
     if scores.distinct(known, [*key, "item hash"]) == scores.distinct(known, key):

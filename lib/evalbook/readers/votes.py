@@ -1,5 +1,7 @@
 """Tables of pairwise votes."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
@@ -21,6 +23,10 @@ _NAMES = {
     "cluster": ["cluster"],
     "judge": ["judge", "worker", "annotator", "rater", "voter", "user", "user_id"],
 }
+_LENGTHS = ("length", "len", "tokens", "n_tokens", "num_tokens", "words", "chars")
+_LENGTHS += tuple(f"{what}_{unit}" for what in ("response", "answer", "output") for unit in _LENGTHS[:3])
+_ANSWERS = ("response", "answer", "output", "completion")
+_ENDINGS = (("a", "b"), ("1", "2"), ("left", "right"))
 _WORDS = dict.fromkeys(["model_a", "a", "left", "first", "model_1", "model1", "leftvote"], 0)
 _WORDS |= dict.fromkeys(["model_b", "b", "right", "second", "model_2", "model2", "rightvote"], 1)
 _WORDS |= dict.fromkeys(["tie", "draw", "both", "neither", "equal", "both_bad", "bothbad", "tie_bothbad"], 2)
@@ -37,6 +43,25 @@ def _columns(grid: pd.DataFrame, source: Source) -> dict[str, str]:
     for role in ("model_a", "model_b", *_NAMES):
         found.update((role, name) for name in matching(source.options.columns.get(role, []), grid))
     return found
+
+
+def _lengths(grid: pd.DataFrame, found: dict[str, str], source: Source) -> dict[str, np.ndarray]:
+    """The lengths of the two answers, where the table has them or the answers themselves."""
+    names = {plain(name): name for name in grid}
+    own = tuple(plain(found[side]) for side in OUTCOMES[:2])
+    for word, pair, form in product((*_LENGTHS, *_ANSWERS), (own, *_ENDINGS), ("{0}_{1}", "{1}_{0}", "{0}{1}")):
+        if set(headings := [form.format(word, side) for side in pair]) <= set(names):
+            first, second = (grid[names[heading]] for heading in headings)
+            return {
+                name: np.asarray(
+                    Cells(source.options).numbers(cells).value
+                    if word in _LENGTHS
+                    else cells.astype("str").str.len(),
+                    float,
+                )
+                for name, cells in (("length_a", first), ("length_b", second))
+            }
+    return {}
 
 
 def _numbered(column: pd.Series, first: str, second: str) -> dict[str, int]:
@@ -99,7 +124,7 @@ def read_votes(grid: pd.DataFrame, source: Source) -> pd.DataFrame | None:
         raise InputError("no row is a vote between two different models.")
     if not keep.all():
         source.note(LEFT_OUT, f"{text.count((~keep).sum(), 'row')} without a winner or two different models.")
-    return votes[keep]
+    return votes.assign(**_lengths(grid, found, source))[keep]
 
 
 def join_votes(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -108,7 +133,8 @@ def join_votes(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
         tables = {
             name: votes if "judge" in votes else votes.assign(judge=name) for name, votes in tables.items()
         }
-    votes = pd.concat(tables.values(), ignore_index=True).astype("category")
+    votes = pd.concat(tables.values(), ignore_index=True)
+    votes = votes.astype(dict.fromkeys(votes.columns.difference(["length_a", "length_b"]), "category"))
     used = [votes[side].cat.remove_unused_categories().cat.categories for side in OUTCOMES[:2]]
     return votes.astype(dict.fromkeys(OUTCOMES[:2], pd.CategoricalDtype(used[0].union(used[1]))))
 

@@ -70,8 +70,13 @@ def _stacked(before: Task, after: Task, rows: np.ndarray) -> Task:
     stderr = np.where(after.has_items, np.sqrt(after.alone(1.0)[1]), after.reported[:, 2])
     copies = [pd.DataFrame() if task.seeds is None else task.seeds for task in (before, after)]
     seeds = pd.concat([each.reindex(rows) for each in copies], ignore_index=True)
+    folds = None
+    if before.folds and after.folds:
+        both = pd.concat([each.scores.iloc[rows] for each in (before.folds, after.folds)], ignore_index=True)
+        folds = replace(before.folds, scores=both)
     return replace(
         before,
+        folds=folds,
         values=np.vstack([before.values[rows], values[rows]]),
         reported=np.vstack([before.reported[rows], np.column_stack([after.mean, after.n, stderr])[rows]]),
         seeds=seeds if seeds.shape[1] else None,

@@ -59,11 +59,10 @@ class Answer:
         if counts.total() < 2:
             return ""
         if len(counts) == 1:
-            return (
-                f"{'Both' if counts.total() == 2 else f'All {counts.total()}'} checks {_VERBS[self.status][1]}."
-            )
+            every = "Both" if counts.total() == 2 else f"All {counts.total()}"
+            return f"{every} checks {_VERBS[next(iter(counts))][1]}."
         parts = [f"{counts[each]} {forms[counts[each] > 1]}" for each, forms in _VERBS.items() if counts[each]]
-        # A pillar holds when any check does, so say where it was not shown to.
+        # A pillar holds on its main checks, so say where it was not shown to.
         unsettled = text.listing((check.name for check in self.checks if check.status == INCONCLUSIVE), 3)
         return f"Of {counts.total()} checks, {text.listing(parts)}{f' ({unsettled})' * (self.status == HOLDS)}."
 
@@ -71,13 +70,14 @@ class Answer:
     def deciding(self) -> Check | None:
         """The check that speaks for the pillar: the worst of those with its status."""
         same = [check for check in self.checks if check.status == self.status]
+        same = [check for check in same if check.own and check.main] or same
         measured = [check for check in same if check.gap is not None]
         return worst(measured) if measured else next(iter(same), None)
 
     @property
     def sentence(self) -> str:
         if self.deciding is None:
-            return "No checks."
+            return "It has no evidence beyond the headline." if self.checks else "No checks."
         lead = "The worst: " * (sum(check.status == FAILS for check in self.checks) > 1)
         return f"{self.tally} {lead}{self.deciding.sentence}".strip()
 

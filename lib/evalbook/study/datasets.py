@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from evalbook import text
 from evalbook.errors import InputError, unknown
+from evalbook.inference.dependence import in_time_order
 from evalbook.models import Dataset
 from evalbook.models.dataset import Inputs, as_labels, content_hashes, take
 from evalbook.models.live import Live, Source
@@ -17,7 +18,7 @@ from evalbook.models.usercode import blamed, imported
 from evalbook.options import Options
 from evalbook.readers.options import ReadOptions
 from evalbook.scaling.splits import nested_order
-from evalbook.scores import RESERVED
+from evalbook.scores import RESERVED, text_clusters
 from evalbook.study.examples import read_examples
 from evalbook.study.questions import PromptSpec, TargetIs, as_prompts, options_of, right_options
 
@@ -49,6 +50,8 @@ class TaskSpec(Options):
     """A column of ids."""
     group: str | None = None
     """A column of groups whose rows are not independent. A group is never split."""
+    time: str | None = None
+    """A column of dates or numbers that puts the rows in time order. Without `split`, the latest rows are tested."""
     attributes: list[str] = Field(default_factory=list)
     """Columns to slice the scores by."""
     metric: Literal["accuracy", "macro_f1", "absolute_error", "exact_match"] = "accuracy"
@@ -72,7 +75,7 @@ class TaskSpec(Options):
         """The columns that are not inputs."""
         return [
             self.target,
-            *filter(None, [self.split, self.item, self.group]),
+            *filter(None, [self.split, self.item, self.group, self.time]),
             *self.attributes,
             *self.choices,
         ]
@@ -164,7 +167,7 @@ def _dataset(name: str, spec: TaskSpec, source: Any, seed: int) -> Dataset:
             raise InputError(f"no row has 'test' in column '{spec.split}', which holds {found}.")
         used = np.flatnonzero(side.isin(["train", "test"]))
         inputs, columns, side = take(inputs, used), columns.iloc[used], side.iloc[used]
-    for column in filter(None, [spec.target, spec.item, spec.group]):
+    for column in filter(None, [spec.target, spec.item, spec.group, spec.time]):
         if columns[column].hasnans:
             raise InputError(f"example {columns[column].isna().idxmax()} has no '{column}'.")
         if (nested := columns[column].map(pd.api.types.is_list_like).astype(bool)).any():
@@ -197,10 +200,15 @@ def _dataset(name: str, spec: TaskSpec, source: Any, seed: int) -> Dataset:
         chosen = [None if values is None else values[rows] for values in (labels, groups)]
         return rows[nested_order(items[rows], chosen[0], chosen[1], f"{salt}{seed}")] if len(rows) else rows
 
+    when = None
+    if spec.time is not None:
+        codes, times = pd.factorize(columns[spec.time].astype("str"))
+        when = in_time_order(times)[codes]
     if spec.split is None:
-        order = ordered(np.arange(len(items)), "split")
+        order = ordered(np.arange(len(items)), "split") if when is None else np.argsort(when, kind="stable")
         train = order[: len(order) - round(len(order) * (spec.test_share or (1 if spec.asks else 0.3)))]
-        in_train = np.isin(np.arange(len(items)), train) if groups is None else np.isin(groups, groups[train])
+        together = next(each for each in (when, groups, np.arange(len(items))) if each is not None)
+        in_train = np.isin(together, together[train])
         in_test = ~in_train
     else:
         in_train, in_test = (side == "train").to_numpy(), (side == "test").to_numpy()
@@ -214,10 +222,18 @@ def _dataset(name: str, spec: TaskSpec, source: Any, seed: int) -> Dataset:
     )
     if groups is not None:
         attributes["cluster"] = groups.astype(str)
+    if when is not None:
+        attributes["time"] = when.astype(str)
     kind: Any = (
         "prompt" if spec.asks else "text" if inputs.ndim == 1 else "table" if inputs.ndim == 2 else "image"
     )
     train, test = ordered(np.flatnonzero(in_train), ""), test[np.argsort(items[test])]
+    if kind in ("text", "prompt"):
+        asked = pd.Series(content_hashes(inputs[test], np.zeros(len(test))), items[test])
+        given = None if groups is None else pd.Series(groups[test], items[test])
+        if (clusters := text_clusters(asked, given)) is not None:
+            attributes["cluster"] = attributes.get("cluster", items.astype(str))
+            attributes.loc[test, "cluster"] = clusters.to_numpy()
     return Dataset(name, kind, inputs, target, items, train, test, spec.metric, attributes, template)
 
 

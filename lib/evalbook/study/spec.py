@@ -37,6 +37,10 @@ class ClaimSpec(Options):
     """The tasks that the claim is about; by default all."""
     margin: float = 0.0
     """How far ahead, in the metric's own unit."""
+    tolerance: float | None = Field(default=None, ge=0)
+    """How far behind it may be on a single task, in the same unit; by default 0, or what a negative margin allows."""
+    across: Literal["items", "tasks"] = "items"
+    """`tasks` makes the headline about new tasks like these, even where there are items or seeds."""
 
 
 class Spec(Options):
@@ -50,7 +54,7 @@ class Spec(Options):
     """A sentence or two for the top of the report."""
     claim: ClaimSpec = Field(default_factory=ClaimSpec)
     require: list[Literal["scaling", "robustness", "contamination", "ranking"]] = Field(default_factory=list)
-    """Pillars that `--strict` wants tested."""
+    """Pillars that `--strict` wants to hold."""
     seed: int = Field(default=0, ge=0, lt=2**31)
     results: list[Source] = Field(default_factory=list)
     """Files or folders of scores that exist already."""

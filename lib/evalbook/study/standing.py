@@ -11,7 +11,8 @@ import pandas as pd
 from evalbook.cache import Cache
 from evalbook.checks import HOLDS, Check, Claim, Condition, judge, not_tested
 from evalbook.errors import InputError, unknown
-from evalbook.inference import Leaderboard, Panel, gap_table, rank_panel
+from evalbook.inference import Leaderboard, Panel, rank_panel
+from evalbook.study.headline import absent_rows, headline_gaps
 from evalbook.study.spec import ClaimSpec
 
 if TYPE_CHECKING:
@@ -39,13 +40,6 @@ class Standing:
             return ()
         ahead = self.board.beats.loc[self.claim.model]
         return tuple(rival for rival in self.claim.over if ahead[rival])
-
-    @property
-    def clear(self) -> int:
-        """How many rivals it is ahead of when each is taken alone."""
-        return (
-            int(self.board.beats_alone.loc[self.claim.model, list(self.claim.over)].sum()) if self.claim else 0
-        )
 
     @cached_property
     def tested(self) -> Claim | None:
@@ -88,10 +82,13 @@ def stand(
     votes: pd.DataFrame | None = None,
     people: Collection[str] = (),
     cache: Cache | None = None,
+    tries: int | None = None,
+    rows: pd.DataFrame | None = None,
 ) -> Standing:
     """Rank the models on the claim's tasks, fill in what the claim leaves open, and judge its headline."""
     rated = _rated(panel, votes, people, seed)
-    board = rated.board if rated else rank_panel(panel, seed=seed, cache=cache)
+    about = replace(panel, across_tasks=True) if asked.across == "tasks" else panel
+    board = rated.board if rated else rank_panel(about, seed=seed, cache=cache)
     ranked = list(board.table.index)
     for name in filter(None, [asked.model, *asked.over]):
         if name not in ranked:
@@ -108,13 +105,18 @@ def stand(
             None,
             not_tested("headline", f"{model} is the only model. Add a rival to test a claim."),
         )
-    if board.unit in ("share", "tasks won") and abs(asked.margin) >= 1:
-        raise InputError(
-            f"the claim's margin is {asked.margin:g}, but these gaps lie between −1 and 1; "
-            f"for {asked.margin:g} points, write {asked.margin / 100:g}."
-        )
-    claim = Claim(model, over, asked.margin, tuple(asked.tasks), stated=bool(asked.model or asked.over))
-    gaps = rated.gaps(model, over) if rated else gap_table(panel, model, over)
+    tolerance = max(-asked.margin, 0.0) if asked.tolerance is None else asked.tolerance
+    for name, value, units in (
+        ("margin", asked.margin, ("share", "tasks won")),
+        ("tolerance", tolerance, ("share",)),
+    ):
+        if board.unit in units and abs(value) >= 1:
+            raise InputError(
+                f"the claim's {name} is {value:g}, but these gaps lie between −1 and 1; "
+                f"for {value:g} points, write {value / 100:g}."
+            )
+    claim = Claim(model, over, asked.margin, tuple(asked.tasks), bool(asked.model or asked.over), tolerance)
+    gaps = rated.gaps(model, over) if rated else headline_gaps(about, claim)
     if not gaps["tasks"].any():
         raise InputError(
             f"'{model}' has no task or item in common with '{over[0]}'{' or any other rival' * (len(over) > 1)}. "
@@ -122,5 +124,10 @@ def stand(
         )
     # A two-sided interval pays for picking the best of all, but not the best of the rest.
     best_of = 1 if asked.model else len(ranked) - len(over)
-    (check,) = judge(claim, [Condition("headline", "", gaps, best_of=best_of)])
+    tried = bool(tries and tries > (1 if asked.model else len(ranked)))
+    doubts = () if rows is None else absent_rows(about, claim, rows)
+    given = Condition(
+        "headline", "", gaps, best_of=tries if tries and tried else best_of, tried=tried, doubts=doubts
+    )
+    (check,) = judge(claim, [given])
     return Standing(panel, board, claim, gaps, check, rated)

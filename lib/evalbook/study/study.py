@@ -270,7 +270,8 @@ class Study:
             build_panel(self.rows[self.rows["task"].isin(wanted)], weights=weights) if wanted else self.panel
         )
         votes = self.reading.votes if self.reading else None
-        return stand(panel, self.spec.claim, self.spec.seed, votes, self.spec.ranking.people, self.cache)
+        claim, ranking = self.spec.claim, self.spec.ranking
+        return stand(panel, claim, self.spec.seed, votes, ranking.people, self.cache, ranking.tries, self.rows)
 
     @property
     def headline(self) -> Panel:

@@ -52,7 +52,7 @@ def _melted(about: pd.DataFrame, found: list[Measure], values: list[dict[str, np
     long = (about if len(found) == 1 else about.take(np.tile(np.arange(size), len(found)))).reset_index(
         drop=True
     )
-    for kind in ("score", "n", "stderr", *scores.OVER_SEEDS):
+    for kind in ("score", *scores.NOISE):
         if any(kind in each for each in values):
             parts = [each[kind] if kind in each else np.full(size, np.nan) for each in values]
             long[kind] = np.concatenate(parts) if len(parts) > 1 else parts[0]

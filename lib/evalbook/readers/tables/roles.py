@@ -30,6 +30,10 @@ def _bears_out(role: str, column: Column, table: Table) -> bool:
         named = key in ("model", "model_name") and not (column.known % 1 > 0).any()
         strong = columns.suggested(column.name)[role] < _HINTS_FROM
         return exact or named or (strong and column.is_label)
+    if role == "time":  # an item's own, unlike the seconds that a model took for it
+        item = table.key(("task", "item"))
+        own = "item" in table.roles and table.distinct([*item, column]) == table.distinct(item)
+        return own and (table.repeats(item) or not _is_size("seconds", column) or key != "time")
     if role in SIZES:
         return _is_size(role, column)
     if role == "date":

@@ -30,8 +30,8 @@ def _half_width(column: Column) -> np.ndarray:
     return spread_over(column.labels, np.where(ends[0].notna(), np.abs(high - low) / 2, alone))
 
 
-def _noise(table: Table, measure: Measure) -> dict[str, np.ndarray] | None:
-    """What a ±, a deviation or an interval stands for. None where neither its heading nor the study says."""
+def _noise(table: Table, measure: Measure) -> dict[str, np.ndarray]:
+    """What a ±, a deviation or an interval stands for: `plus_minus` where neither its heading nor the study says."""
     meaning, runs = table.source.options.plus_minus, table.source.options.runs
     beside, spread, heading = measure.beside, measure.column.numbers.spread, ""
     if "low" in beside and "high" in beside:
@@ -45,7 +45,7 @@ def _noise(table: Table, measure: Measure) -> dict[str, np.ndarray] | None:
         return {"stderr": spread / Z}
     if meaning == "sd":
         return {"seed_sd": spread, "seed_count": np.where(np.isnan(spread), np.nan, runs or np.nan)}
-    return {"stderr": spread} if meaning else None
+    return {"stderr" if meaning else "plus_minus": spread}
 
 
 def _without_markers(table: Table, measure: Measure, values: np.ndarray) -> np.ndarray:
@@ -93,9 +93,9 @@ def read_values(table: Table, measures: list[Measure]) -> list[dict[str, np.ndar
             if fractions and numbers.percent is not None and found.percent is None:
                 made[kind] = made[kind] / np.where(numbers.percent, 100, 1)
         if "stderr" not in made:
-            if (noise := _noise(table, measure)) is None:
+            if "plus_minus" in (noise := _noise(table, measure)):
                 unexplained.append(measure.beside.get("spread", measure.column).name)
-            made |= noise or {}
+            made |= noise
         if found.out_of is not None:
             made["n"] = found.out_of
         if fractions and found.percent is not None:
@@ -104,8 +104,8 @@ def read_values(table: Table, measures: list[Measure]) -> list[dict[str, np.ndar
     if unexplained:
         table.source.note(
             WARNING,
-            f"The spreads in {quoted(unexplained)} are not used, since they could be standard errors, "
-            "deviations or intervals. Set `read.plus_minus` to stderr, sd or ci95.",
+            f"The spreads in {quoted(unexplained)} could be standard errors, deviations or intervals, so each "
+            "is taken at its widest. Set `read.plus_minus` to stderr, sd or ci95.",
         )
     return read
 
