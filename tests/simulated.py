@@ -141,7 +141,9 @@ def repeats(rng, lead):
 @design("Clusters of items", "Paired t on clusters", 0.8)
 def clusters(rng, lead):
     a, b = answers(rng, rng.normal(size=(50, 6)), lead, rng.normal(size=(2, 50, 1)))
-    return Sample(table("correct", a, b, item=np.arange(300).reshape(50, 6), cluster=0), paired((a - b).mean(1)))
+    return Sample(
+        table("correct", a, b, item=np.arange(300).reshape(50, 6), cluster=0), paired((a - b).mean(1))
+    )
 
 
 @design("Clusters with repeats", "Paired t on clusters", 0.8)

@@ -178,7 +178,8 @@ def tail_allowance(values: np.ndarray, rows: np.ndarray, others: slice) -> np.nd
     """How many standard errors each pair's interval must gain on the side of its long tail, with that side's sign.
 
     A sample that missed the rare large values has a mean too far the other way, and a spread too small. This is the
-    first term of the Edgeworth expansion, times three, since such a sample understates its skewness too.
+    first term of the Edgeworth expansion. Such a sample understates its skewness too, so a moderate one counts five
+    times: a factor found by simulation, on log-normal and on rare large losses.
     """
     present = ~np.isnan(values)
     mask, x = present.astype(float), np.nan_to_num(values - np.fmax.reduce(values, axis=0))
@@ -194,4 +195,5 @@ def tail_allowance(values: np.ndarray, rows: np.ndarray, others: slice) -> np.nd
     skewness = (third / n - 3 * mean * variance - mean**3) / variance**1.5
     skewness = np.where(variance > 1e-6 * second / n + 1e-24, skewness, 0)
     beyond_chance = np.abs(skewness) > 2 * np.sqrt(6 / n)
-    return np.where(beyond_chance, 3 * skewness * (2 * 1.96**2 + 1) / (6 * np.sqrt(n)), 0)
+    allowed = np.sign(skewness) * np.maximum(np.abs(skewness), 5 * np.minimum(np.abs(skewness), 1.3))
+    return np.where(beyond_chance, allowed * (2 * 1.96**2 + 1) / (6 * np.sqrt(n)), 0)
