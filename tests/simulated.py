@@ -16,6 +16,11 @@ import pandas as pd
 from scipy import fft, signal, special, stats
 
 import evalbook as eb
+from evalbook.readers import Reading
+from evalbook.readers.votes import join_votes, win_shares
+from evalbook.scores import RESERVED, as_scores
+from evalbook.study.extent import extent_of
+from evalbook.verdict import Verdict
 
 
 @dataclass
@@ -49,15 +54,37 @@ def design(name, test, lead, finding=headline):
     return register
 
 
-def findings(key, lead, runs):
-    """Runs × (evalbook's finding, the textbook's)."""
+def _as_read(results):
+    """What reading the results would give, where that is plain. Else None."""
+    if "winner" in results:
+        votes = join_votes({"": results.rename(columns={"question_id": "item"})})
+        return Reading(as_scores(win_shares(votes)), (), votes)
+    own = results.columns.difference(RESERVED)
+    if len(own) == 1 and results[heading := own[0]].dtype.kind in "if":
+        return Reading(as_scores(results.rename(columns={heading: "score"}).assign(metric=heading)), ())
+    return None
+
+
+def findings(key, lead, runs, quick=False):
+    """Runs × (evalbook's finding, the textbook's), from a file through `study.verdict`.
+
+    With `quick`, runs after the first skip the file and the pillars, if on the first that made no difference.
+    """
     chosen, found = DESIGNS[key], []
     with tempfile.TemporaryDirectory() as folder:
         for run in range(runs):
             sample = chosen.draw(np.random.default_rng([crc32(key.encode()), run, lead > 0]), lead)
-            sample.results.to_csv(path := Path(folder, f"{run}.csv"), index=False)
-            settings = {"claim": {"model": "A", "over": ["B"]}} | sample.settings
-            found.append((chosen.finding(eb.load_study(path, **settings).verdict), sample.textbook))
+            if not quick or not run:
+                sample.results.to_csv(path := Path(folder, f"{run}.csv"), index=False)
+                study = eb.load_study(path, **{"claim": {"model": "A", "over": ["B"]}} | sample.settings)
+                verdict = study.verdict
+            if quick := quick and (reading := _as_read(sample.results)) is not None:
+                study.reading = reading
+                standing = study.standing
+                short = Verdict(standing.claim, standing.check, {}, extent=extent_of(standing, study.panel))
+                quick = bool(run) or short.headline.to_json() == verdict.headline.to_json()
+                verdict = short if run else verdict
+            found.append((chosen.finding(verdict), sample.textbook))
     return np.array(found, int)
 
 

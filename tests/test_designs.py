@@ -108,7 +108,7 @@ def test_tries_and_absent_rows_are_paid_for_but_a_limit_is_not(study):
     mine = rows["model"] == "A"
     assert study(rows).verdict.headline.status == "holds"
     assert study(rows, ranking={"tries": 5000}).verdict.headline.status == "inconclusive"
-    assert study(rows[~(mine & (rows["item"] % 10 == 9))]).verdict.headline.status == "inconclusive"
+    assert study(rows[~(mine & (rows["item"] % 10 == 0))]).verdict.headline.status == "inconclusive"
     rows = table("correct", item % 10 < 9, item % 10 < 5, item=0)
     assert study(rows[~(mine & (rows["item"] >= 100))]).verdict.headline.status == "holds"
 

@@ -45,7 +45,7 @@ def test_supported_comes_with_its_reach(tmp_path):
 def test_a_tie_at_the_top_names_those_beaten_and_those_not(tmp_path):
     verdict = verdict_of(study_file(tmp_path, answers({"a": 1.5, "b": 1.5, "c": -1})))
     assert verdict.beaten == ("c",)
-    assert "ahead of 1 of 2" in verdict.sentence
+    assert "a could be first too; 1 other could not" in verdict.sentence
 
 
 def test_a_crashed_pillar_leaves_the_verdict_incomplete(tmp_path):
@@ -125,4 +125,4 @@ def test_a_model_within_a_negative_margin_is_not_called_ahead(tmp_path):
     scores = answers({"ours": 0, "rival": 0.2}, 2000)
     verdict = verdict_of(study_file(tmp_path, scores, "claim: {model: ours, margin: -0.2}"))
     assert verdict.headline.gap < 0
-    assert verdict.sentence.startswith("ours is no further behind rival than the claim allows")
+    assert verdict.sentence.startswith("ours trails rival by 3.5 points (0.7 to 6.4), which is within")

@@ -135,7 +135,8 @@ def in_time_order(labels: pd.Index) -> np.ndarray:
 
 def periods_of(rows: pd.DataFrame, column: np.ndarray, items: pd.Index) -> np.ndarray | None:
     """Each item's place in time, from a `time` or `date` that is the item's own, or from ids that are dates."""
-    for name in ("time", "date"):
+    # In a file of one model, a heading `time` over numbers passes for seconds.
+    for name in ("time", "date", *["seconds"] * (len(rows) > len(items))):
         if name in rows and not rows[name].hasnans:
             codes, labels = pd.factorize(rows[name])
             own = np.zeros(len(items), int)

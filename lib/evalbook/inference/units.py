@@ -102,7 +102,9 @@ def mixed_units(tasks: Sequence["Task"]) -> bool:
     if len(units := set(map(_unit, tasks))) > 1:
         return True
     known = tasks[0].known
-    if known is None or known.unit == "data" or (known.lower and known.high == np.inf and not known.percent):
+    # MASE is on one scale by its making; other errors without an upper limit need not be.
+    unlimited = known and known.lower and known.high == np.inf and not known.percent and known.name != "MASE"
+    if known is None or known.unit == "data" or unlimited:
         # The typical model says what a task's scale is: one that diverged does not.
         sizes = np.array([np.nanmedian(np.abs(task.mean)) for task in tasks])
         return bool(sizes.max() > APART * sizes.min(where=sizes > 0, initial=np.inf))

@@ -33,7 +33,9 @@ def _bears_out(role: str, column: Column, table: Table) -> bool:
     if role == "time":  # an item's own, unlike the seconds that a model took for it
         item = table.key(("task", "item"))
         own = "item" in table.roles and table.distinct([*item, column]) == table.distinct(item)
-        return own and (table.repeats(item) or not _is_size("seconds", column) or key != "time")
+        dated = column.kind == "number" or column.reader.dates(column.sample, required=False) is not None
+        timed = key == "time" and _is_size("seconds", column) and not table.repeats(item)
+        return own and not timed and (exact or (dated and column.distinct >= 8))
     if role in SIZES:
         return _is_size(role, column)
     if role == "date":
@@ -65,6 +67,17 @@ def _finest(candidates: list[Column], table: Table) -> Column:
     return best
 
 
+def _times(table: Table) -> list[Column]:
+    """In a backtest, the many times at which every model was scored are the items."""
+    for column in (*table.key(("time", "seconds")), *table.free):
+        named = column in table.key(("time",)) or plain(column.name) in ROLES["time"]
+        fewest = 50 if column in table.key(("seconds",)) else 20  # a few budgets of time are a curve
+        if named and column.distinct >= fewest and table.roles["model"][0].distinct > 1:
+            shared = table.distinct([*table.key(("model",)), column]) > 1.9 * column.distinct
+            return [column] if shared else []
+    return []
+
+
 def _withdraw(table: Table) -> None:
     """Take back the roles that the other rows and columns contradict."""
     roles, stated = table.roles, table.source.options.columns
@@ -90,6 +103,10 @@ def _withdraw(table: Table) -> None:
             del roles["task"]
     if (text := guessed.get("text")) and "item" not in roles and text.distinct < 20 and needless("text"):
         del roles["text"]
+    if not table.per_item and "model" in roles and (times := _times(table)):
+        if roles.get("seconds") == times:
+            del roles["seconds"]
+        roles["item"] = roles["time"] = times
     if "step" in guessed and (table.per_item or ("model" in roles and needless("step"))):
         del roles["step"]
     if "repeat" in guessed and not table.per_item and not {"seed", "fold"} & set(roles):
