@@ -39,7 +39,7 @@ def test_supported_comes_with_its_reach(tmp_path):
         if pillar["status"] != "not tested"
     ]
     assert tested == ["ranking"]
-    assert verdict.title == "supported (1 of 4 pillars tested)"
+    assert verdict.title == "supported (1 of 4 pillars held)"
 
 
 def test_a_tie_at_the_top_names_those_beaten_and_those_not(tmp_path):

@@ -57,7 +57,7 @@ def out(fork, done):
 
 
 def test_the_command_prints_the_verdict_and_where_the_report_is(done, out):
-    assert "Verdict: supported (2 of 4 pillars tested)" in done.stdout
+    assert "Verdict: supported (2 of 4 pillars held)" in done.stdout
     assert done.stdout.rstrip().endswith(str(Path("outputs", out.name, "report.html")))
 
 
