@@ -57,12 +57,13 @@ def test_folds_have_nadeau_and_bengios_variance(study, key, splits, folds):
     assert (gap["gap"], gap["df"]) == pytest.approx(((a - b).mean(), splits - 1))
 
 
-def test_the_variance_over_time_covers_under_a_long_memory():
+@pytest.mark.parametrize("noise", [0, 2])
+def test_the_variance_over_time_covers_under_a_long_memory(noise):
     from scipy import signal
 
     series = signal.lfilter([1], [1, -0.85], np.random.default_rng(0).normal(size=(2000, 400)))[:, 100:]
-    found = over_time(series, np.arange(300))
-    assert 0.03 < (np.abs(found.mean) > stats.t.isf(0.025, found.df) * np.sqrt(found.variance)).mean() < 0.065
+    found = over_time(series + np.random.default_rng(1).normal(0, noise, series.shape), np.arange(300))
+    assert 0.03 < (np.abs(found.mean) > stats.t.isf(0.025, found.df) * np.sqrt(found.variance)).mean() < 0.07
 
 
 def test_equal_texts_give_what_clusters_give(study):

@@ -5,6 +5,7 @@ import pytest
 import evalbook as eb
 from evalbook import scores
 from evalbook.errors import InputError
+from evalbook.inference.pairs import FOLDS, SEEDS
 from evalbook.readers import scores_csv
 from evalbook.workbook import fork
 from harness_files import board, write
@@ -64,7 +65,7 @@ def test_each_task_has_its_own_error_and_count(reading, content):
 )
 def test_runs_are_seeds_and_their_summaries_are_not(reading, content):
     gap = eb.compare(reading(content).scores, "a", "b")
-    assert (gap.gap, gap.n, gap.scope) == (3, 3, "new seeds on these test sets")
+    assert (gap.gap, gap.n, gap.scope) == (3, 3, FOLDS if content.startswith("fold") else SEEDS)
 
 
 @pytest.mark.parametrize(

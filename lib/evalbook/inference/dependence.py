@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -149,6 +150,17 @@ def periods_of(rows: pd.DataFrame, column: np.ndarray, items: pd.Index) -> np.nd
     return None
 
 
+@lru_cache(2)
+def _spectra(size: int) -> np.ndarray:
+    """Shapes × cosines: the power of a drift of some memory under some noise, as a share of the long-run variance."""
+    memory = 1 - 0.7 ** np.arange(14)
+    memory = memory[(1 - memory) * size >= min(12, size)][:, None, None]  # a longer one is a trend
+    noise = np.array([0, 0.5, 0.75, 0.9])[:, None]
+    angle = np.pi * np.arange(size) / size
+    power = noise + (1 - noise) * (1 - memory**2) / (1 + memory**2 - 2 * memory * np.cos(angle))
+    return np.asarray(power[..., 1:] / power[..., :1]).reshape(-1, size - 1)
+
+
 @np.errstate(invalid="ignore", divide="ignore")
 def over_time(values: np.ndarray, periods: np.ndarray) -> Noise:
     """The variance from the slowest cosines of each row's errors (Lazarus, Lewis, Stock and Watson).
@@ -163,15 +175,15 @@ def over_time(values: np.ndarray, periods: np.ndarray) -> Noise:
     starts = np.flatnonzero(np.diff(periods[order], prepend=-1))
     errors = np.add.reduceat(np.where(present, values - mean[:, None], 0)[:, order], starts, axis=1)
     size = errors.shape[1]
-    memory = np.nan_to_num((errors[:, 1:] * errors[:, :-1]).sum(1) / (errors**2).sum(1))
-    memory = np.clip(memory + (1 + 3 * memory) / size, 1e-6, 0.99)  # the estimate is too small by that much
-    # As many as lose about a tenth of a first-order autoregression's long-run variance, which is then put back.
-    flat = size / np.pi * (1 - memory) * np.sqrt(0.35 / memory)
-    df = np.clip(np.minimum(flat, 0.7 * size ** (2 / 3)), min(3, size - 1), None).astype(int)
-    steps = np.arange(1, df.max() + 1)
-    fall = 1 + 2 * (memory / (1 - memory) ** 2)[:, None] * (1 - np.cos(np.pi * steps / size))
-    power = fft.dct(errors, norm="ortho")[:, steps] ** 2 * np.minimum(fall, 4)
-    return Noise(mean, power.sum(1, where=steps <= df[:, None]) / df * size / n**2, df.astype(float), n)
+    power, shapes = fft.dct(errors, norm="ortho")[:, 1:] ** 2, _spectra(size)
+    misfit = (size - 1) * np.log(power @ (1 / shapes).T + 1e-300) + np.log(shapes).sum(1)  # Whittle's
+    likely = np.exp((misfit.min(1, keepdims=True) - misfit) / 2)
+    # How far each cosine's power is below the long-run variance. Those that lose little are used, and it is put back.
+    fall = (likely / likely.sum(1, keepdims=True)) @ (1 / shapes[:, : max(int(0.7 * size ** (2 / 3)), 3)])
+    df = np.maximum((fall < 1.5).sum(1), min(3, size - 1))
+    used = np.arange(fall.shape[1]) < df[:, None]
+    long_run = (power[:, : fall.shape[1]] * np.minimum(fall, 4)).sum(1, where=used) / df
+    return Noise(mean, long_run * size / n**2, df.astype(float), n)
 
 
 @np.errstate(invalid="ignore", divide="ignore")
