@@ -38,8 +38,8 @@ def test_supported_comes_with_its_reach(tmp_path):
         for name, pillar in json.loads(verdict.to_json())["pillars"].items()
         if pillar["status"] != "not tested"
     ]
-    assert tested == ["ranking"]
-    assert verdict.title == "supported (1 of 4 pillars held)"
+    assert tested == []  # on one task, ranking has only a copy of the headline
+    assert verdict.title == "supported (0 of 4 pillars held)"
 
 
 def test_a_tie_at_the_top_names_those_beaten_and_those_not(tmp_path):

@@ -43,7 +43,8 @@ def long_board(values):
 def votes(pairs, strength, seed=0, **columns):
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(
-        [pair for pair, count in pairs.items() for _ in range(count)], columns=["model_a", "model_b"]
+        [pair[:: (-1) ** at] for pair, count in pairs.items() for at in range(count)],
+        columns=["model_a", "model_b"],
     )
     chance = special.expit(frame["model_a"].map(strength) - frame["model_b"].map(strength))
     return frame.assign(winner=np.where(random.random(len(frame)) < chance, "model_a", "model_b"), **columns)
@@ -158,7 +159,7 @@ def test_the_claim_is_checked_on_every_date_against_an_undated_rival(tmp_path):
 
 def test_a_lead_that_held_only_in_the_past_does_not_hold(tmp_path):
     runs = [answers({"a": 1, "b": 0}, date="2024-01-01"), answers({"a": 0, "b": 0}, seed=1, date="2024-02-01")]
-    assert analysis(tmp_path, pd.concat(runs), CLAIM).answer.status == "inconclusive"
+    assert analysis(tmp_path, pd.concat(runs), CLAIM).answer.status == "not tested"
 
 
 def test_votes_are_judged_by_ratings_and_not_by_win_share(tmp_path):
@@ -348,7 +349,7 @@ def test_cost_and_training_scores_demote_a_claim_only_if_asked(tmp_path, metric)
     worse = answers({"a": 0, "b": 2} if "train" in metric else {"a": 2, "b": 0}, metric=metric)
     scores = pd.concat([answers({"a": 1, "b": 0}, metric="accuracy"), worse])
     ranking = analysis(tmp_path, scores, CLAIM)
-    assert ranking.answer.status == "holds"
+    assert ranking.answer.status == "not tested"
     assert set(ranking.metric_ranks().query("metric == @metric")["first"]) == {"b"}
     assert analysis(tmp_path, scores, f"{CLAIM}\nranking: {{metrics: {metric}}}").answer.status == "fails"
 

@@ -95,7 +95,9 @@ class Ratings(Finding):
         # One model's wins are another's losses, which errors that are taken as independent must allow for.
         widened = own * (1 - 2 * covariance / np.maximum(own[:, None] + own, 1e-300)).max(1).clip(1)
         found = {"score": (chance.sum(1) - 0.5) / rivals, "stderr": np.sqrt(widened)}
-        return pd.DataFrame(found, self.board.table.index).assign(n=(self.df + 1).round())
+        shares = pd.DataFrame(found, self.board.table.index).assign(n=(self.df + 1).round())
+        # A bias that cannot be taken out of some gaps is in every share, and no count of votes measures it.
+        return shares if self.confounded is None else shares.assign(stderr=np.nan, n=np.nan)
 
     def __str__(self) -> str:
         on = f" on {text.count(self.clusters, 'prompt')}" if self.clusters else ""

@@ -23,7 +23,7 @@ _NAMES = {
     "cluster": ["cluster"],
     "judge": ["judge", "worker", "annotator", "rater", "voter", "user", "user_id"],
 }
-_LENGTHS = ("length", "len", "tokens", "n_tokens", "num_tokens", "words", "chars")
+_LENGTHS: tuple[str, ...] = ("length", "len", "tokens", "n_tokens", "num_tokens", "words", "chars")
 _LENGTHS += tuple(f"{what}_{unit}" for what in ("response", "answer", "output") for unit in _LENGTHS[:3])
 _ANSWERS = ("response", "answer", "output", "completion")
 _ENDINGS = (("a", "b"), ("1", "2"), ("left", "right"))
