@@ -35,7 +35,9 @@ def drawn(key, lead=0.0, seed=0):
 
 @pytest.mark.parametrize("key", ["numbered_folds", "equal_texts", "time_order", "biased_votes_on_prompts"])
 def test_a_slice_of_the_designs(key):
-    assert (findings(key, 0.0, 8)[:, 0] != 0).sum() <= 1
+    # Eight runs show no rate, but on the same samples there must be no more wrong decisions than the textbook's.
+    ours, theirs = (findings(key, 0.0, 8) != 0).sum(0)
+    assert ours <= theirs
     ours, theirs = (findings(key, DESIGNS[key].lead, 8) == 1).sum(0)
     assert ours >= theirs - 2 >= 1
 
