@@ -14,7 +14,15 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
-from evalbook.metrics.names import ABOUT_A_METRIC, NO_METRIC_BEFORE, QUALIFIERS, brackets, split_of, words
+from evalbook.metrics.names import (
+    ABOUT_A_METRIC,
+    NO_METRIC_BEFORE,
+    QUALIFIERS,
+    SPLITS,
+    brackets,
+    split_of,
+    words,
+)
 
 __all__ = [
     "UNNAMED",
@@ -139,7 +147,7 @@ def _head(parts: tuple[str, ...]) -> Metric | None:
             continue
         if metric.name == UNNAMED and (last or led_on):
             generic = metric  # 'Brier score' is Brier's
-        elif last or led_on or not mark:
+        elif last or led_on or not mark or (start == 1 and parts[0] in SPLITS and metric.kind != "cost"):
             # In 'accuracy at 10 steps' and 'cost per success', what follows the preposition is no head.
             before = next((at for at in range(1, start) if parts[at] in _LEAD_ON), 0)
             if before and (earlier := _head(parts[:before])):

@@ -38,7 +38,12 @@ NO_METRIC_BEFORE = ABOUT_A_METRIC | {
 def words(name: str) -> tuple[str, ...]:
     """A name's words in lower case, with numbers apart: 'valAcc@5' is val, acc, 5."""
     name = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", name)
-    name = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name)).lower().replace("δ", " delta ")
+    name = (
+        re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
+        .lower()
+        .replace("δ", " delta ")
+        .replace("@", " at ")
+    )
     return tuple(re.findall(r"\d+|[^\W\d_]+", name))
 
 

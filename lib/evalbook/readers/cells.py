@@ -37,7 +37,7 @@ _DIGITS = r"(?:\d{1,3}(?:[ '’_]\d{3})+(?:[.,]\d+)?|\d[\d.,]*|[.,]\d+)(?:e[-+]?
 _MARKS = r"[\s*†‡§¶↑↓▲▼]*"
 _CELL = re.compile(
     rf"[~≈'<>≤≥]?\s*(?P<sign>[-+]?)\s*(?P<money>[$€£]?)\s*(?P<value>{_DIGITS})\s*(?P<unit>%|[$€£]|[a-z]+)?{_MARKS}"
-    rf"(?:\(?\s*(?:±|\+/?-)\s*(?P<spread>{_DIGITS})\s*(?:%|[a-z]+)?\s*\)?|\(\s*(?P<aside>{_DIGITS})\s*%?\s*\)"
+    rf"(?:\(?\s*(?:±|\+/?-|\+)\s*(?P<spread>{_DIGITS})\s*(?:%|[a-z]+)?\s*\)?|\(\s*(?P<aside>{_DIGITS})\s*%?\s*\)"
     rf"|[(\[][^()\[\]]*[)\]]|[↑↓▲▼]\s*[-+]?{_DIGITS}%?)?{_MARKS}"
 )
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # a thousand and some, or three decimals

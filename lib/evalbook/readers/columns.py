@@ -37,11 +37,11 @@ def plain(heading: str) -> str:
 
 
 def matching(patterns: Sequence[str], headings: Iterable[str]) -> list[str]:
-    """The headings that one of `patterns` names, whatever their case."""
+    """The headings that one of `patterns` names, whatever their case and spacing."""
     if not patterns:
         return []
     either = "|".join(".*".join(map(re.escape, " ".join(each.split()).split("*"))) for each in patterns)
-    return [name for name in headings if re.fullmatch(either, name, re.IGNORECASE)]
+    return [name for name in headings if re.fullmatch(either, " ".join(name.split()), re.IGNORECASE)]
 
 
 def unit(heading: str, role: str) -> float:

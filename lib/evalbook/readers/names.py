@@ -59,6 +59,15 @@ def _sums_up(summary: pd.DataFrame, tables: list[pd.DataFrame]) -> bool:
     return bool(agrees.groupby(summary["model"]).any().all())
 
 
+def apart(tables: dict[str, pd.DataFrame]) -> None:
+    """Where a document's tables give one model the same task, each table's name goes before its tasks."""
+    tasked = {name: rows for name, rows in tables.items() if {"model", "task"} <= set(rows)}
+    cells = [rows[["model", "task"]].astype("str").drop_duplicates() for rows in tasked.values()]
+    if len(cells) > 1 and pd.concat(cells).duplicated().any():
+        for name, rows in tasked.items():
+            rows["task"] = (f"{name.rpartition('/')[2]}: " + rows["task"].astype("str")).astype("category")
+
+
 def as_known_tasks(tables: dict[str, pd.DataFrame], tasks: set[str]) -> None:
     """A lone heading that is no known metric is a task, if other files have a task of that name."""
     tasks = tasks | {task for rows in tables.values() if "task" in rows for task in rows["task"].cat.categories}

@@ -150,6 +150,8 @@ class _Pile:
                 self.votes[key if short in self.votes else short] = table.rows
             else:
                 self.tables[key], self.origins[key] = table.rows, source.name
+        if found[-1].kind == "paper table":
+            names.apart(dict(list(self.tables.items())[-len(found) :]))
         return found[-1].kind
 
 

@@ -15,7 +15,7 @@ from evalbook.readers.tables.table import Column
 
 _OWN = re.compile(
     r"|id|(run|experiment)_id|artifact_uri|(start|end)_time|duration|name|state|status|source_(type|name)|user|notes"
-    r"|tags(_.*)?|created|updated|runtime|sweep|hostname|commit|description|group|job_type|gpu_.*|git_hub|wandb.*"
+    r"|(tags|mlflow)(_.*)?|created|updated|runtime|sweep|hostname|commit|description|group|job_type|gpu_.*|git_hub|wandb.*"
 )
 _PER_RUN = re.compile(r"(^|_)(dir|path|run_name|url|id|time|device|port|rank)$")  # no two runs share these
 _KEPT = ("task", "seed", "fold", "n", "train_size", "params", "tokens", "flops", "variant", "severity")
@@ -100,7 +100,10 @@ def _runs(grid: pd.DataFrame, source: Source) -> pd.DataFrame | None:
     free = [name for name in free if name not in results and not name.lower().startswith("metrics.")]
     measured = [name for name in free if name == _short(name) and _is_measured(grid[name])]
     run_name = next(
-        keys[key] for key in ("tags_mlflow_run_name", "tags_mlflow_runname", "name", "run_id") if key in keys
+        keys[key]
+        for ending in ("_run_?name", "^name", "^run_id")
+        for key in keys
+        if re.search(f"{ending}$", key)
     )
     settings = grid[[*(name for name in free if name not in measured), run_name]].rename(columns=_short)
     stated = {role: list(map(_short, names)) for role, names in source.options.columns.items()}

@@ -76,6 +76,8 @@ def _alike(values: list[Any], depth: int = 0) -> bool:
     """Whether objects, or lists of them, share their fields, or hold objects that do."""
     if len(values) < 2 or len(set(map(type, values))) > 1:
         return False
+    if not depth and 0 < 3 * sum(map(_has_numbers, values[:SAMPLE])) < 2 * len(values[:SAMPLE]):
+        return False  # results beside descriptions are fields of one row
     objects = [value if type(value) is dict else next(filter(None, value)) for value in values]
     counts = Counter(chain.from_iterable(objects))
     if 3 * sum(3 * sum(counts[key] > 1 for key in each) >= len(each) for each in objects) >= 2 * len(objects):

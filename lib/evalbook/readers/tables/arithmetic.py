@@ -7,6 +7,7 @@ import pandas as pd
 
 MARKERS = (-1.0, -99.0, -100.0, -999.0, -9999.0)
 BEYOND_CHANCE = np.log(1e4)
+NO_WEIGHT = 0.003
 MAX_PARTS = 12  # of a weighted subtotal
 
 
@@ -22,13 +23,13 @@ def _complete(own: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return own[rows], parts[:, rows]
 
 
-def lies_among(own: np.ndarray, parts: np.ndarray) -> bool:
+def lies_among(own: np.ndarray, parts: np.ndarray, share: float = 0.8) -> bool:
     """Whether numbers lie between the least and the largest of `parts` (a row each), or are their sum."""
     least, most = np.fmin.reduce(parts), np.fmax.reduce(parts)
     known, slack = np.isfinite(own + least), rounding(own)
     inside = (least - slack <= own) & (own <= most + slack)
     summed = np.abs(np.nansum(parts, axis=0) - own) <= slack * (len(parts) + 1)
-    return bool(known.any() and max(inside[known].mean(), summed[known].mean()) >= 0.8)
+    return bool(known.any() and max(inside[known].mean(), summed[known].mean()) >= share)
 
 
 def is_mean(own: np.ndarray, parts: np.ndarray) -> bool:
@@ -44,15 +45,19 @@ def is_mean(own: np.ndarray, parts: np.ndarray) -> bool:
     return bool(telling and np.ptp(parts - own, axis=1).max() > 4 * slack)
 
 
-def is_weighted_mean(own: np.ndarray, parts: np.ndarray) -> bool:
-    """Whether some positive weights make numbers the mean of `parts`, in more rows than there are weights."""
+def weights_of(own: np.ndarray, parts: np.ndarray) -> np.ndarray | None:
+    """The weights that make numbers a mean of `parts`, if some do, in more rows than there are weights."""
     own, parts = _complete(own, parts)
     if len(parts) < 2 or len(own) < len(parts) + 4 or not lies_among(own, parts):
-        return False
+        return None
     weights = np.linalg.lstsq(parts.T, own, rcond=None)[0]
     slack = rounding(own) + rounding(parts)
     fits = np.quantile(np.abs(weights @ parts - own), 0.9) <= slack < np.std(parts - own, axis=1).min() / 10
-    return bool(fits and weights.min() > 0.002 and abs(weights.sum() - 1) < 0.01)
+    return weights if fits and weights.min() > -NO_WEIGHT and abs(weights.sum() - 1) < 0.01 else None
+
+
+def is_weighted_mean(own: np.ndarray, parts: np.ndarray) -> bool:
+    return (weights := weights_of(own, parts)) is not None and weights.min() > NO_WEIGHT
 
 
 def subtotals(values: np.ndarray, named: Sequence[bool]) -> dict[int, range]:

@@ -50,7 +50,8 @@ def kinds(candidates: Sequence[Column]) -> dict[Column, tuple[str, Column | None
             elif kind in ("extreme", "n"):
                 fits = bool(owner or not rest)
             else:  # in front, 'SE' or 'SD' is more often a name
-                fits = bool(owner or not _essence(rest) or columns.ends_in(column.name, kind))
+                spelt_out = re.search(r"(?i)std_?(err|dev)|standard.(err|dev)", column.name)
+                fits = bool(owner or not _essence(rest) or spelt_out or columns.ends_in(column.name, kind))
             if fits and owner is not column:
                 unnamed = not _essence(rest) or metrics.is_bare(rest)
                 found[column] = kind, owner or (None if unnamed else column)
@@ -62,10 +63,20 @@ def _is_difference(column: Column, numeric: Sequence[Column]) -> bool:
     """Whether a column compares other scores: its heading says nothing else, or its numbers are signed or small."""
     if not columns.has(column.name, "difference") or not len(column.known):
         return False
+    if metrics.said_lower(column.name):  # a difference that should be small is a distance
+        return False
     usual = np.median([np.median(np.abs(each.known)) for each in numeric[:50] if len(each.known)])
     signed = (column.known < 0).any() or column.names.str.startswith("+").any()
-    plainly = columns.is_difference(column.name) or {"delta", "diff"} & set(plain(column.name).split("_"))
+    plainly = columns.is_difference(column.name) or re.search(
+        r"(^|_)(delta|diff|p_?val(ue)?)(_|$)", plain(column.name)
+    )
     return bool(plainly or signed or np.median(np.abs(column.known)) < usual / 3)
+
+
+def _is_mean_rank(column: Column, numeric: Sequence[Column]) -> bool:
+    """Whether numbers with fractions could be mean ranks. 'Rank' may also be short for reranking."""
+    ranked = max(len(column.cells), len(numeric)) if plain(column.name) == "rank" else np.inf
+    return bool(plain(column.name) and not column.is_named and column.known.max(initial=0) <= 1.5 * ranked)
 
 
 def is_round(column: Column) -> bool:
@@ -83,7 +94,7 @@ def describes(column: Column, numeric: Sequence[Column]) -> str:
         return ""
     if _is_difference(column, numeric):
         return "a difference of other scores"
-    if columns.is_index(name) and (column.whole or (plain(name) and not column.is_quality)):
+    if columns.is_index(name) and (column.whole or _is_mean_rank(column, numeric)):
         return "a rank or a row's number"
     if column.whole and columns.is_count(name):
         finer = any(each.is_quality and not each.whole for each in numeric)

@@ -3,8 +3,10 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from evalbook import metrics, scores
+from evalbook.readers import columns
 from evalbook.readers.columns import plain, quoted
 from evalbook.readers.source import READ_AS
 from evalbook.readers.tables import arithmetic
@@ -42,7 +44,11 @@ def _by_bold(measures: list[Measure]) -> bool | None:
 
 
 def _by_rank(table: Table, measures: list[Measure]) -> bool | None:
-    ranks = [each for each in table.columns.values() if each.whole and plain(each.name) in ("rank", "ranking")]
+    ranks = [
+        each
+        for each in table.columns.values()
+        if each.whole and plain(each.name).rpartition("_")[2] in ("rank", "ranking")
+    ]
     if not ranks or len(table.index) < 4:
         return None
     values = np.array([each.column.numbers.value for each in measures])
@@ -59,13 +65,42 @@ def _look_like_errors(measures: list[Measure]) -> bool:
     )
 
 
+def _rise_downwards(table: Table, measures: list[Measure]) -> bool:
+    """Whether a long board is sorted from the least score up, as boards of errors are."""
+    first = measures[0].column.numbers.value
+    board = "model" in table.roles and not table.repeats(table.roles["model"]) and len(first) >= 8
+    return board and not measures[0].column.whole and bool((np.diff(first) >= 0).all() and np.ptp(first) > 0)
+
+
+def _ask_of_contraries(table: Table, measures: list[Measure]) -> None:
+    """A column that falls as the other tasks rise may be an error among accuracies, or no score at all."""
+    if len(measures) < 2 or len(table.index) < 6 or "model" not in table.roles or len(measures) > 100:
+        return
+    ranks = pd.DataFrame([each.column.numbers.value[:400] for each in measures]).T.rank(pct=True)
+    limit = -max(0.5, 2 / np.sqrt(len(ranks)))
+    names = [
+        each.labels["task"]
+        for at, each in enumerate(measures)
+        if each.lower is None
+        and "task" in each.labels
+        and not each.column.metric
+        and not columns.is_benchmark(each.column.name)
+        and arithmetic.agreement(ranks[at].to_numpy(), ranks.drop(columns=at).mean(axis=1).to_numpy()) < limit
+    ]
+    for name in names[:2]:
+        heading = next(each.column.name for each in measures if each.labels.get("task") == name)
+        question = scores.which_way([name], f"The better a model is elsewhere, the lower its '{name}'.")
+        table.ask(question.question, *question.answers, ("It is no score", {"ignore": [heading]}))
+
+
 def _settle(table: Table, measures: list[Measure], others_named: bool) -> None:
     """Give a direction to scores that share one unknown metric, or note the doubt."""
     names = [each.labels.get("metric") or each.labels.get("task") or metrics.UNNAMED for each in measures]
     unnamed = not measures[0].labels.get("metric")
     tasks = [*names, *(name for each in table.key(["task"]) for name in each.names)]
     usual = [found.lower for found in map(metrics.usual, tasks) if found] if unnamed else []
-    title, firm = _by_title(f"{table.title} . {table.source.stem}", others_named)
+    corner = [each.name for each in table.key(["model", "task"]) if metrics.find(each.name)]
+    title, firm = _by_title(" . ".join([*corner, table.title, table.source.stem]), others_named)
     signs = {
         "its bold numbers": _by_bold(measures),
         "its ranks": _by_rank(table, measures),
@@ -82,6 +117,9 @@ def _settle(table: Table, measures: list[Measure], others_named: bool) -> None:
             measure.lower = lower
     # A column that is called a score is one, however small.
     small = not said and "task" in measures[0].labels and _look_like_errors(measures)
+    small |= not said and "task" in measures[0].labels and _rise_downwards(table, measures)
+    if not any(map(metrics.find, names)) or not others_named:
+        _ask_of_contraries(table, measures)
     if small or (said and not sure):
         asked = [metrics.UNNAMED] if unnamed and not others_named else list(dict.fromkeys(names))
         question = scores.which_way(
@@ -99,8 +137,8 @@ def direct(table: Table, measures: list[Measure]) -> None:
     for measure in measures:
         metric, task = measure.labels.get("metric", ""), measure.labels.get("task", "")
         named = metrics.find(metric or task)
-        if measure.column.sampled.verdicts and not named:
-            measure.lower = False
+        if not named and (measure.column.sampled.verdicts or measure.column.metric):
+            measure.lower = bool(measure.column.metric and measure.column.metric.lower)
         elif not {metric or metrics.UNNAMED, task} & stated and (not named or _is_vague(metric or task)):
             open_.setdefault(metric, []).append(measure)
     unnamed = open_.get("", [])

@@ -99,10 +99,13 @@ def _could_tell(column: Column, table: Table, scored: list[Column]) -> bool:
     return few and not columns.is_count(name) and not (column.binary and table.per_item)
 
 
-def _shared(column: Column, table: Table) -> float:
-    """How far every model has every value of a column: 1 where they all do."""
+def _is_crossed(column: Column, table: Table) -> bool:
+    """Whether models share a column's values: most models have most of them, or under a telling heading a few do."""
     models = [*table.key(["model"]), *table.qualifiers]
-    return table.distinct([*models, column]) / (table.distinct(models) * max(column.distinct, 1))
+    each, everyone = table.distinct([*models, column]) / max(column.distinct, 1), table.distinct(models)
+    if columns.finer(column.name):
+        return each >= min(0.4 * everyone, 3)
+    return each >= 0.6 * everyone
 
 
 def _counts_up(column: Column) -> bool:
@@ -131,7 +134,7 @@ def _role_of(column: Column, table: Table, key: list[Column]) -> str:
         return again if column.kind == "text" else _run_or_step(column, table, key, again)
     if named == "step" and column.kind == "number":
         return "step"
-    if named == "item" and not table.per_item:
+    if named == "item":
         return _run_or_step(column, table, key, "item")
     if named in ("metric", "task"):
         return "item" if named == "task" and not table.per_item and column.distinct >= 20 * MANY else named
@@ -162,13 +165,15 @@ def _role_of(column: Column, table: Table, key: list[Column]) -> str:
     def also(role: str) -> dict[str, dict[str, list[str]]]:
         return {"columns": {role: [each.name for each in (*table.key([role]), column)]}}
 
-    table.ask(
-        f"Each model has rows for {quoted(column.names[:3])} in '{column.name}'. What are those?",
-        ("Tasks, which all count", also("task")),
-        ("Settings, each of which is a model of its own", also("model")),
-        ("Runs of the same thing", also(again)),
-    )
-    return "task"
+    answers = {
+        "task": ("Tasks, which all count", also("task")),
+        "model": ("Settings, each of which is a model of its own", also("model")),
+        again: ("Runs of the same thing", also(again)),
+    }
+    likeliest = "model" if "task" in table.roles else "task"
+    question = f"Each model has rows for {quoted(column.names[:3])} in '{column.name}'. What are those?"
+    table.ask(question, answers.pop(likeliest), *answers.values())
+    return likeliest
 
 
 def _best(candidates: list[Column], table: Table, key: list[Column]) -> Column | None:

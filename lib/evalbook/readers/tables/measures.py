@@ -1,8 +1,10 @@
 """Which columns are scores, and whether their headings name tasks, metrics or models."""
 
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 from evalbook import metrics, scores
 from evalbook.errors import Choice
@@ -66,6 +68,12 @@ def _interval_ends(found: list[Column]) -> dict[Column, tuple[str, Column | None
     return ends
 
 
+def _sums_up(column: Column, parts: list[Column]) -> bool:
+    return arithmetic.lies_among(_values([column])[0], _values(parts)) or np.median(column.known) > np.nanmax(
+        _values(parts)
+    )
+
+
 def _without_averages(table: Table, found: list[Column], groups: dict[Column, str]) -> list[Column]:
     """Without the columns that sum up others. The parts of a subtotal become its group."""
     named = [each for each in found if columns.is_average(each.name) or _is_generic(each)]
@@ -76,12 +84,17 @@ def _without_averages(table: Table, found: list[Column], groups: dict[Column, st
     parts = [each for each in found if each not in named]
     if len(found) < 3 or not parts:
         return found
-    derived = set(named)
+    # 'Sum' may be short for summarisation.
+    derived = {
+        each
+        for each in named
+        if columns.has(each.name, "average") or _is_generic(each) or _sums_up(each, parts)
+    }
     if len(found) <= MAX_COLUMNS:
         for at, block in arithmetic.subtotals(_values(parts), [each.is_quality for each in parts]).items():
             derived.add(parts[at])
             if len(block) < len(parts) - 1:
-                groups |= {parts[part]: columns.subject(parts[at].name) or parts[at].name for part in block}
+                groups |= {parts[part]: parts[at].subject or parts[at].name for part in block}
     table.leave_out([each for each in found if each in derived], "an average, not a task")
     return [each for each in found if each not in derived]
 
@@ -94,44 +107,81 @@ def _scale(column: Column) -> int:
     return 2 if known.min(initial=0) < -1 or known.max(initial=0) > 100 else int(known.max(initial=0) > 1)
 
 
-def _without_strangers(table: Table, found: list[Column]) -> list[Column]:
+def _mean_of(found: list[Column]) -> np.ndarray:
+    return pd.DataFrame(_values(found)).mean().to_numpy()
+
+
+def _outside_the_average(summary: Column, found: list[Column]) -> list[Column]:
+    """The columns that a board's own average leaves out, where the numbers show which it is made of."""
+    alike = [each for each in found if _scale(each) == _scale(summary)]
+    if not 1 < len(alike) <= MAX_COLUMNS:
+        return []
+    own, values = _values([summary])[0], _values(alike)
+    if (weights := arithmetic.weights_of(own, values)) is not None:
+        parts = [each for each, weight in zip(alike, weights, strict=True) if weight > arithmetic.NO_WEIGHT]
+    else:
+        blocks = (slice(start, end) for start, end in combinations(range(min(len(alike), 12) + 1), 2))
+        parts = next((alike[block] for block in blocks if arithmetic.is_mean(own, values[block])), [])
+    return [each for each in found if parts and each not in parts and not columns.is_benchmark(each.name)]
+
+
+def _strangeness(column: Column, peers: list[Column]) -> str:
+    """'sure' or 'maybe' for a column that is unlike the tasks beside it, else ''."""
+    others, size = [each for each in peers[:50] if each is not column], len(column.known)
+    if len(column.names) == 1 and size > 2 and column.known[0] not in (0, 1, 100):
+        return "sure"
+    if not others:
+        return ""
+    # A hard task may stay under 1%, but not a few models' share of something.
+    off_scale = column not in peers and (_scale(peers[0]) == 0 or _scale(column) == 2 or size > 3)
+    decimals = np.mean([each.names.str.contains(r"[.,]\d").any() for each in others])
+    counted = column.whole and decimals >= 0.6 and size > 3 and not column.names.str.contains(r"[.,]\d").any()
+    if not off_scale and not counted:
+        return ""
+    if size < 6:
+        return "maybe"
+    if arithmetic.agreement(_values([column])[0], _mean_of(others)) > (0.8 if off_scale else 0.5):
+        return ""
+    return "sure" if column.whole and (off_scale or 2 * len(column.names) <= size) else "maybe"
+
+
+def _without_strangers(table: Table, found: list[Column], summaries: list[Column]) -> list[Column]:
     """Without unknown columns that are unlike the tasks: constant, or on another scale and unrelated to them."""
+    if len(summaries) == 1 and (outside := _outside_the_average(summaries[0], found)):
+        table.leave_out(outside, f"no part of '{summaries[0].name}'")
+        return [each for each in found if each not in outside]
     scales = [_scale(each) for each in found]
-    usual = int(np.bincount(scales, minlength=3)[:2].argmax())
+    usual = _scale(summaries[0]) if summaries else int(np.bincount(scales, minlength=3)[:2].argmax())
     peers = [each for each, scale in zip(found, scales, strict=True) if scale == usual]
     unknown = [each for each in found if not each.metric and not columns.is_benchmark(each.name)]
-    if len(found) < 2 or (3 * len(peers) < 2 * len(found) and not (set(peers) - set(unknown))):
-        return found
-    decimals = sum(each.names.str.contains(r"[.,]\d").any() for each in peers[:50]) / min(len(peers), 50)
-    plain_, doubtful = list[Column](), list[Column]()
-    for column in unknown:
-        others = [each for each in peers[:50] if each is not column]
-        off_scale = column not in peers and (usual == 0 or _scale(column) == 2)
-        counted = column.whole and decimals >= 0.6 and not column.names.str.contains(r"[.,]\d").any()
-        if len(column.names) == 1 and len(column.known) > 2 and column.known[0] not in (0, 1, 100):
-            plain_.append(column)
-        elif others and (off_scale or (counted and len(column.known) > 3)):
-            related = arithmetic.agreement(_values([column])[0], np.nanmean(_values(others), axis=0))
-            if len(column.known) < 6 or not related > (0.8 if off_scale else 0.5):
-                few = 2 * len(column.names) <= len(column.known)
-                (plain_ if column.whole and (off_scale or few) and len(column.known) >= 6 else doubtful).append(
-                    column
-                )
-    kept = [each for each in found if each not in plain_ and each not in doubtful]
-    if doubtful and kept:
-        names = [each.name for each in doubtful]
+    few_others = 3 * len(peers) >= 2 * len(found) or (
+        len(found) - len(peers) <= 2 and not set(peers) <= set(unknown)
+    )
+    if summaries and not few_others and not set(unknown) <= set(peers):
         table.ask(
-            f"The numbers in {quoted(names)} are unlike those of the other tasks. Are they scores?",
-            ("No, leave them out", {"ignore": names}),
-            ("Yes, they are tasks", {"tasks": [each.name for each in found if each not in plain_]}),
+            "The columns are on several scales, and not all are known metrics. Which count?",
+            ("All of them, as tasks", {"tasks": [each.name for each in found]}),
+            (f"Only '{summaries[0].name}'", {"columns": {"score": [summaries[0].name]}}),
         )
-    table.leave_out([each for each in found if each not in kept] if kept else [], "unlike the scores")
-    return kept or found
+    if usual == 2 or not peers or not few_others:
+        return found
+    strange = {each: how for each in unknown if (how := _strangeness(each, peers))}
+    if not (kept := [each for each in found if each not in strange]):
+        return found
+    if doubtful := [each.name for each in strange if strange[each] == "maybe"]:
+        table.ask(
+            f"The numbers in {quoted(doubtful)} are unlike those of the other tasks. Are they scores?",
+            ("No, leave them out", {"ignore": doubtful}),
+            ("Yes, they are tasks", {"tasks": [each.name for each in found if strange.get(each) != "sure"]}),
+            *((f"Only '{each.name}' counts", {"columns": {"score": [each.name]}}) for each in summaries[:1]),
+        )
+    table.leave_out(strange, "unlike the scores")
+    return kept
 
 
 def _are_tasks(table: Table, found: list[Column]) -> bool:
     """Whether a board's columns are tasks in one metric, and not metrics of one task."""
-    subjects = {columns.subject(each.name) for each in found if not columns.is_summary(each.name)} - {""}
+    subjects = {each.subject for each in found if not columns.is_summary(each.name)} - {""}
     if any(map(columns.is_benchmark, subjects)):
         return len(subjects) > 1 or not any(_is_bare(each, found) for each in found)
     bare = [each for each in found if _is_bare(each, found) or columns.is_summary(each.name)]
@@ -172,14 +222,15 @@ def _task_labels(found: list[Column], groups: dict[Column, str]) -> list[dict[st
 def _as_tasks(table: Table, found: list[Column], stated: bool) -> list[Measure]:
     groups: dict[Column, str] = {}
     if not stated:
-        headings = [each.name for each in found if metrics.split_of(each.name)]
-        seen = [each for each in found if scores.on_training_data(each.name, headings)]
-        if len(seen) < len(found):
-            table.leave_out(seen, "measured on the training data")
-            found = [each for each in found if each not in seen]
+        held_out = [each.name for each in found if metrics.split_of(each.name) in ("test", "validation")]
+        seen = [each for each in found if held_out and scores.on_training_data(each.name, held_out)]
+        table.leave_out(seen, "measured on the training data")
+        found = [each for each in found if each not in seen]
         # An average may be the only heading that names the metric.
         table.title += "".join(f" {each.name}" for each in found if columns.is_average(each.name))
-        found = _without_strangers(table, _without_averages(table, found, groups))
+        tasks = _without_averages(table, found, groups)
+        summaries = [each for each in found if each not in tasks and columns.is_summary(each.name)]
+        found = _without_strangers(table, tasks, summaries)
     return [Measure(each, own) for each, own in zip(found, _task_labels(found, groups), strict=True)]
 
 
@@ -189,9 +240,14 @@ def _as_models(table: Table, found: list[Column]) -> list[Measure]:
         shares = [each for each in found if _scale(each) == 0]
         derived += [each for each in found if each not in shares] if 2 * len(shares) > len(found) else []
     found = [each for each in found if each not in derived] or found
+    named = [each for each in found if each.is_quality and each.subject]
+    if (
+        len({each.subject for each in named}) > 1
+    ):  # `loss_ours` and `loss_base` are the models; `coverage` is none
+        found = named
     measures = []
     for column in found:
-        model = columns.subject(column.name) or column.name
+        model = column.subject or column.name
         metric = column.name.replace(model, "").strip(" _-./:()[]")
         measures.append(Measure(column, {"model": model, "metric": metric}))
     return measures
@@ -246,6 +302,14 @@ def _of_items(table: Table, found: list[Column]) -> list[Column]:
     return named or [each for each in found if each.binary] or found
 
 
+def _describes_tasks(column: Column, table: Table) -> bool:
+    """Whether an unknown column of whole numbers is the same for all models on a task, as its size or horizon is."""
+    task = table.key(["task"])
+    if not task or "model" not in table.roles or column.metric or not column.whole:
+        return False
+    return table.distinct([*task, column]) == table.distinct(task) <= len(table.index) / 2
+
+
 def _which_score(table: Table, found: list[Column]) -> None:
     """Of several columns that are all unknown, any could be the score."""
     answers: list[tuple[str, Choice]] = [
@@ -288,6 +352,7 @@ def choose(table: Table) -> list[Measure]:
             found = found if table.across == "model" else _of_items(table, found)
         else:
             found = [each for each in found if each.kind != "flag" or each.is_quality]
+            found = [each for each in found if not _describes_tasks(each, table)] or found
             beside |= _interval_ends(found)
             found = _without_complements(table, [each for each in found if each not in beside])
     quality = [each for each in found if not each.is_cost] or found
@@ -304,7 +369,11 @@ def choose(table: Table) -> list[Measure]:
         measures = _as_metrics(table, found, bool(stated))
     elif stated or table.across == "task":
         measures = _as_tasks(table, stated or quality, bool(stated))
-    elif "metric" in table.roles and not any(map(_is_generic, found)) and (len(quality) > 1 or not located):
+    elif (
+        "metric" in table.roles
+        and not any(_is_bare(each, found) or _is_generic(each) for each in found)
+        and (len(quality) > 1 or not located)
+    ):
         measures = _as_tasks(table, quality, False)
     elif located and unknown and columns.leaning([each.name for each in quality])[0] != "task":
         _which_score(table, quality)

@@ -40,7 +40,9 @@ def names_items(column: Column, table: Table) -> bool:
 def _label_columns(table: Table) -> dict[Column, float]:
     """The columns of text that could name the models, each with its merit, the likeliest first."""
     located = table.key(_LOCATING)
-    needed = not located or table.repeats(located)
+    size = len(table.index)
+    before = table.distinct(located) * (bool(located) and table.repeats(located))
+    needed = not located or before > 0
     merits = {}
     for place, column in enumerate(each for each in table.free if each.is_label and each.name != SECTION):
         kind, share = column.leaning
@@ -50,8 +52,12 @@ def _label_columns(table: Table) -> dict[Column, float]:
         )
         if filled and (needed or (hinted and modelled > 0.5)):
             other = columns.finer(column.name) not in ("", "model", "again") or names_items(column, table)
-            telling = not located and column.distinct > 0.8 * len(table.index)
-            merits[column] = hinted + modelled + 0.7 * telling - 2 * other - 0.25 * place
+            cells = table.distinct([*located, column])
+            if cells > before:
+                merits[column] = (
+                    hinted + modelled + 0.7 * (cells > 0.8 * size) + bool(located) * cells / size - 2 * other
+                )
+                merits[column] -= 0.25 * place
     return dict(sorted(merits.items(), key=lambda each: -each[1]))
 
 
@@ -81,7 +87,7 @@ def _headings_are_models(scored: list[Column], table: Table) -> bool:
     """For a table without a column of models: whether it has a column for each, or is all about one."""
     if len(scored) < 2:
         return False
-    subjects = [columns.subject(column.name) if column.metric else column.name for column in scored]
+    subjects = [column.subject if column.metric else column.name for column in scored]
     kind, _ = columns.leaning(list(filter(None, subjects)))
     if 2 * subjects.count("") >= len(scored) or ("" in subjects and kind != "model") or len(set(subjects)) < 2:
         return False
@@ -139,7 +145,7 @@ def _in_columns(table: Table, scored: list[Column]) -> Table:
     located = table.key(roles.KEY)
     numeric = [column for column in table.free if column.kind == "number"]
     simple = len(located) == 1 and not table.per_item and {"task", "metric"} & set(table.roles)
-    one_each = not any(each.metric and columns.subject(each.name) != each.name for each in scored)
+    one_each = not any(each.metric and each.subject != each.name for each in scored)
     if simple and one_each and "n" not in table.roles and not companions.kinds(numeric):
         models = [each for each in scored if not columns.is_summary(each.name)]
         if len(table.index) <= MAX_TURNED and models and (turned := _turned(table, located[0], models)):
@@ -216,7 +222,7 @@ def orient(table: Table) -> Table:
             return table
         _locate(table, max(labelled, key=lambda each: each.distinct))
         labelled = _label_columns(table)
-    kind, share = columns.leaning([columns.subject(each.name) for each in scored])
+    kind, share = columns.leaning([each.subject for each in scored])
     models = [each for each in labelled if _could_name_models(each, table)]
     if (
         models

@@ -28,9 +28,11 @@ def split_cells(table: Table) -> None:
         cells = column.labels.astype("str")
         pieces = cells.where(cells.str.fullmatch(_SLASHED)).str.split("/", expand=True)
         pieces[0] = pieces[0].fillna(cells)
-        named = re.fullmatch(r"(.*?)([^\s(]+(?: ?/ ?[^\s/)]+)+)\)?\W*", column.name)
+        named = re.fullmatch(r"(.*?)([^\s(/]+(?: ?/ ?[^\s/)]+)+)\)?(.*)", column.name)
         names = (
-            [f"{named[1].strip(' (')} {each.strip()}".strip() for each in named[2].split("/")] if named else []
+            [f"{named[1].strip(' (')} {each.strip()}{named[3]}".strip() for each in named[2].split("/")]
+            if named
+            else []
         )
         which = table.source.options.slashed
         if len(names) == pieces.shape[1] and not set(names) & set(table.columns):

@@ -1,10 +1,16 @@
 """The roles that columns have by the study's word or by their headings, where the cells bear a heading out."""
 
-from evalbook import scores
+import re
+
+import numpy as np
+
+from evalbook import metrics, scores
+from evalbook.metrics.names import ABOUT_A_METRIC
 from evalbook.readers import columns
 from evalbook.readers.cells import SIZE_UNITS, TIME_UNITS
 from evalbook.readers.columns import ROLES, plain
 from evalbook.readers.options import SIZES
+from evalbook.readers.tables import arithmetic
 from evalbook.readers.tables.table import Column, Table
 
 CLEAN = {"clean", "none", "original", "orig", "unperturbed", "identity", "-", "na", "n/a"}
@@ -72,7 +78,8 @@ def _withdraw(table: Table) -> None:
         )
 
     if (item := guessed.get("item")) and plain(item.name) in _ROW_NUMBERS:
-        numbering = "model" in roles and roles["model"][0].distinct > 1 and item.distinct == len(table.index)
+        models = table.key(["model"])
+        numbering = table.distinct(models) > 1 and table.distinct([*models, item]) == item.distinct
         if (
             numbering
             or ("model" in roles and needless("item"))
@@ -84,6 +91,21 @@ def _withdraw(table: Table) -> None:
         headings = [column.name for column in table.free if column.kind == "number"]
         if columns.stem(task.name) in _VAGUE_TASKS or any(map(columns.is_benchmark, headings)):
             del roles["task"]
+    if "model" in roles and "model" not in stated and 2 * roles["model"][0].distinct <= len(table.index):
+        # Entries that mostly use the same model are ranked by who made them.
+        order = list(table.columns.values())
+        before = order[: order.index(roles["model"][0])]
+        entries = [each for each in before if each.is_label and "model" in columns.suggested(each.name)]
+        if (
+            entries
+            and entries[0].distinct == len(table.index)
+            and not table.key(set(KEY) - {"model", "date", *SIZES})
+        ):
+            roles["model"] = entries[:1]
+    if (metric := guessed.get("metric")) and set(metric.names.str.lower()) <= {
+        name.lower() for name in table.columns
+    }:
+        del roles["metric"]  # it only says which of the columns is the main one
     if (text := guessed.get("text")) and "item" not in roles and text.distinct < 20 and needless("text"):
         del roles["text"]
     if "step" in guessed and (table.per_item or ("model" in roles and needless("step"))):
@@ -102,6 +124,34 @@ def _withdraw(table: Table) -> None:
         roles["step"] = epochs[:1]
 
 
+def _unmask(table: Table) -> None:
+    """A name may only sound like a cost, as InceptionTime does: its numbers are then like the scores beside it."""
+    numeric = [each for each in table.free if each.kind == "number"]
+    peers = [each for each in numeric if not each.is_cost and not each.whole][:50]
+    for column in numeric if len(peers) > 2 and not table.per_item else ():
+        if column.is_cost and column.subject and not re.search(r"[\W_]", column.name):
+            values = np.array([each.numbers.value[:200] for each in (column, *peers)])
+            if arithmetic.lies_among(values[0], values[1:], share=0.5):
+                column.metric = None
+
+
+def _families(table: Table) -> None:
+    """`loss_ours` alone could be anything, but beside `loss_base` its first word is the metric."""
+    families: dict[str, list[Column]] = {}
+    for column in (each for each in table.free if each.kind == "number" and not each.metric and not each.whole):
+        first, *rest = re.split(r"[\s_/.:-]+", column.name, maxsplit=1)
+        if (
+            rest
+            and len(first) > 2
+            and metrics.is_bare(first)
+            and not ABOUT_A_METRIC.intersection(metrics.words(rest[0]))
+        ):
+            families.setdefault(first, []).append(column)
+    for first, family in families.items():
+        for column in family if len(family) > 1 and not metrics.split_of(first) else ():
+            column.metric, column.subject = metrics.find(first), column.name[len(first) :].strip(" _/.:-")
+
+
 def by_headings(table: Table) -> None:
     """Give the roles that the study states, then those that the headings suggest."""
     options = table.source.options
@@ -114,12 +164,16 @@ def by_headings(table: Table) -> None:
     }
     for role in ("item", "text", *ROLES):
         hopeful = sorted((each for each in hopes if role in hopes[each]), key=lambda each: hopes[each][role])
+        if role == "model":  # of `model` and `method`, the one that is filled in and varies is what is compared
+            hopeful.sort(key=lambda each: (each.labels.isna().mean() > 0.1, each.distinct < 2))
         if role not in table.roles and (fit := [each for each in hopeful if _bears_out(role, each, table)]):
             several_seeds = role == "seed" and plain(fit[0].name) not in ROLES["seed"]
             table.roles[role] = fit if several_seeds else [_finest(fit, table) if role == "task" else fit[0]]
             for column in table.roles[role]:
                 del hopes[column]
     _withdraw(table)
+    _unmask(table)
+    _families(table)
 
 
 def is_own(table: Table) -> bool:

@@ -165,6 +165,8 @@ def _labels(role: str, given: list[Column]) -> pd.Series | None:
         counted and names.str.fullmatch(r"\d+\.0").all()
     ):  # as pandas writes whole numbers in a column with a gap
         return found.cat.rename_categories(names.str[:-2])
+    if role == "metric":
+        return found.cat.remove_categories(names[~names.str.contains(r"\w")])
     if role == "variant" and "clean" not in names:
         return found.cat.remove_categories(names[names.str.lower().isin(CLEAN)])
     return found if len(names) or role == "model" else None

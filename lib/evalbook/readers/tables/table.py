@@ -110,9 +110,19 @@ class Column:
             return metrics.catalogue()["time"]
         return found
 
+    @cached_property
+    def subject(self) -> str:
+        """What its heading says besides the metric."""
+        return columns.subject(self.name)
+
     @property
     def is_cost(self) -> bool:
         return self.metric is not None and self.metric.kind == "cost"
+
+    @property
+    def is_named(self) -> bool:
+        """Whether its heading names a metric, and does not only call it a score or give it an arrow."""
+        return self.metric is not None and self.metric.name != metrics.UNNAMED
 
     @property
     def is_quality(self) -> bool:
@@ -186,6 +196,8 @@ class Table:
     def take(self, rows: np.ndarray) -> None:
         """Keep these rows alone: a mask, or positions that may repeat."""
         new = {column: replace(column, cells=column.cells.iloc[rows]) for column in self.columns.values()}
+        for old, column in new.items():  # what the headings mean does not change with the rows
+            vars(column).update({key: vars(old)[key] for key in ("metric", "subject") if key in vars(old)})
         self.columns = {column.name: column for column in new.values()}
         self.roles = {role: [new[column] for column in each] for role, each in self.roles.items()}
         self.qualifiers = [new[column] for column in self.qualifiers]
