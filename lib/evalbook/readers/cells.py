@@ -171,12 +171,20 @@ class Cells:
         if (value := self._plain(column.cat.categories)) is not None:
             return Numbers(spread_over(column, value), fine)
         cells = [_normal(cell) for cell in column.cat.categories]
-        cells = [re.sub(r"^(passed|failed): .*|^(passed|failed):$", r"\1\2", cell) for cell in cells]
+        cells = [
+            re.sub(r"^(passed|failed):.*|^((?:in)?correct|wrong)[ _]answer$", r"\1\2", cell) for cell in cells
+        ]
         missing = MISSING | {_normal(word) for word in self.options.missing}
-        missing |= {cell for cell in cells if cell not in FLAGS and re.fullmatch(r"[^\w∞]*|n/?a\W+", cell)}
+        missing |= {
+            cell
+            for cell in cells
+            if cell not in FLAGS and re.fullmatch(r"[^\w∞]*|(n/?a|nan)\W+(nan\W*)?", cell)
+        }
         if verdicts := not _VERDICTS.isdisjoint(cells) and not any(map(_CELL.fullmatch, cells)):
-            # Code that runs out of time has failed its tests.
-            cells = ["failed" if cell in ("timeout", "timed out") else cell for cell in cells]
+            # Code that runs out of time has failed its tests, and a refusal is no right answer.
+            cells = [
+                "failed" if cell in ("timeout", "timed out", "refusal", "refused") else cell for cell in cells
+            ]
         elif any(_CELL.fullmatch(cell) and cell not in ("0", "1") for cell in cells[:5000]):
             missing |= {"✗", "✘", "❌", "fail", "failed"}  # among graded scores, these say that there is none
         mark = self.mark if self.options.decimal else decimal_mark(cells[:5000]) or self.mark

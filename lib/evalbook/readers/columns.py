@@ -78,7 +78,9 @@ def suggested(heading: str) -> dict[str, float]:
             found[role] = names.index(short) + 0.5
         elif role in ("model", "task", "seed", "fold") and last in names and not _ANOTHER.intersection(before):
             found |= (
-                {} if last in ("name", "run", "data", "eval", "m") else {role: len(names) + names.index(last)}
+                {}
+                if last in ("name", "run", "data", "eval", "evaluation", "m")
+                else {role: len(names) + names.index(last)}
             )
     if re.fullmatch(r"(question|example|sample|item|problem|doc)_(uu?id|idx|index|no|number|hash|name)", key):
         found["item"] = len(ROLES["item"])
@@ -167,6 +169,10 @@ def is_difference(name: str) -> bool:
         r"^((abs|absolute|rel|relative|avg|average|mean|our)_)*|_(vs|over|from|to|w_r_t)_.*", "", plain(name)
     )
     return key in WORDS["difference"]
+
+
+def is_cost(name: str) -> bool:
+    return (found := metrics.find(name)) is not None and found.kind == "cost"
 
 
 def is_benchmark(name: str) -> bool:

@@ -60,7 +60,7 @@ def _sums_up(summary: pd.DataFrame, tables: list[pd.DataFrame]) -> bool:
 
 
 def apart(tables: dict[str, pd.DataFrame]) -> None:
-    """Where a document's tables give one model the same task, each table's name goes before its tasks."""
+    """Where one file's tables give one model the same task, each table's name goes before its tasks."""
     tasked = {name: rows for name, rows in tables.items() if {"model", "task"} <= set(rows)}
     cells = [rows[["model", "task"]].astype("str").drop_duplicates() for rows in tasked.values()]
     if len(cells) > 1 and pd.concat(cells).duplicated().any():

@@ -46,6 +46,8 @@ class ReadOptions(FileOptions):
     """What a number such as −1 is, where no other score is below 0."""
     repeated_rows: Literal["runs", "last", "models"] | None = None
     """What rows are that no column tells apart: runs, corrections of which the last counts, or separate models."""
+    unnamed_rows: Literal["above", "skip"] | None = None
+    """What to do with a row that has scores and no model: give it the model above, or leave it out."""
     slashed: Literal["first", "last"] | None = None
     """Which number of a cell like 85.3/71.2 is the score, where the heading does not name both."""
     pair_by: Literal["content", "id"] = "content"

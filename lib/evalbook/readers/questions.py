@@ -87,6 +87,10 @@ def settled(read: Callable[[Settings], Read], settings: Settings) -> Read:
             continue
         answers, orders = _tried(read, settings, doubt)
         taken = _outcome(lambda _: reading, settings, depth=1)
-        if any(order != taken for order in orders):
+        # Two models cannot be compared at all without a direction.
+        needed = len(taken or ()) > 1 and any(
+            set(undirected(reading.scores)) & set(each.get("lower_is_better", ())) for each in doubt.choices
+        )
+        if answers and (needed or any(order != taken for order in orders)):
             raise InputError(doubt.question, answers)
     return reading

@@ -150,8 +150,11 @@ class _Pile:
                 self.votes[key if short in self.votes else short] = table.rows
             else:
                 self.tables[key], self.origins[key] = table.rows, source.name
-        if found[-1].kind == "paper table":
-            names.apart(dict(list(self.tables.items())[-len(found) :]))
+        names.apart(
+            {key: rows for key, rows in self.tables.items() if self.origins[key] == source.name}
+            if len(found) > 1
+            else {}
+        )
         return found[-1].kind
 
 

@@ -92,12 +92,22 @@ def read(file: File) -> pd.DataFrame:
     if re.search("^<{7} ", text, re.MULTILINE):
         text = _CONFLICT.sub("", text)
         file.note(WARNING, "It holds an unresolved merge conflict; the rows of both sides are read.")
+    opening = text[:4000].splitlines()[:-1]
+    widths = {len(line.split()) for line in opening}
+    if (
+        len(opening) > 2
+        and len(widths) == 1
+        and min(widths) > 1
+        and not file.options.delimiter
+        and not set(",;\t|") & set(opening[0])
+    ):
+        return from_rows([line.split() for line in text.splitlines()])  # parted by any white space
     # The added row comes out alone only if every quote was closed.
     *rows, end = _parse(text + "\n\0", _delimiter(file, text))
     if end != ["\0"]:
         raise InputError(f"row {len(rows) + 1} opens a quote that is never closed; the file may be cut off.")
     if rows and not text.endswith(("\n", "\r")):
-        widths = [len(row) for row in rows[header_at(rows) :] if row]
-        if len(widths) > 1 and 1 < widths[-1] < min(widths[:-1]):
-            raise InputError(f"row {len(rows)} has {widths[-1]} of {widths[0]} cells; the file may be cut off.")
+        sizes = [len(row) for row in rows[header_at(rows) :] if row]
+        if len(sizes) > 1 and 1 < sizes[-1] < min(sizes[:-1]):
+            raise InputError(f"row {len(rows)} has {sizes[-1]} of {sizes[0]} cells; the file may be cut off.")
     return from_rows(rows)

@@ -114,10 +114,24 @@ def _plain(text: str, padding: set[str]) -> str:
     return _UNDEFINED.sub(lambda macro: "" if macro[1] in padding else macro[1], text)
 
 
+def _unwrapped(nodes: list[Any]) -> Iterator[Any]:
+    """Braces around several cells can only be the argument of a macro that colours the row."""
+    for node, following in zip(nodes, [*nodes[1:], None], strict=True):
+        if _holds_cells(node):
+            yield from _unwrapped(node.nodelist)
+        elif not (_holds_cells(following) and getattr(node, "macroname", "\\") not in ("\\", *RULES)):
+            yield node
+
+
+def _holds_cells(node: Any) -> bool:
+    inside = node.nodelist if getattr(node, "delimiters", None) == ("{", "}") else []
+    return any(getattr(each, "specials_chars", "") == "&" for each in inside)
+
+
 def _table(body: str) -> Printed:
     lines: list[list[list[Any]]] = [[[]]]
     table = Printed([])
-    for node in parse(body):
+    for node in _unwrapped(list(parse(body))):
         name = getattr(node, "macroname", "")
         if name in ("\\", "tabularnewline", "cr"):
             lines.append([[]])

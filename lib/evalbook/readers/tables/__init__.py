@@ -88,9 +88,11 @@ def read_grid(grid: pd.DataFrame, source: Source) -> pd.DataFrame:
         reshaping.held_out(table)
         answers.from_counts(table)
         answers.from_predictions(table)
-        table = orientation.orient(table)
-        rows.drop_summaries(table)
         reshaping.runs_as_rows(table)
+        table = orientation.orient(table)
+        rows.name_the_unnamed(table)
+        rows.drop_summaries(table)
+        reshaping.runs_as_rows(table)  # they may have been the rows of a table that was turned
         keys.tell_rows_apart(table)
     headings = list(table.columns)
     found = [Measure(table.columns["score"])] if own else measures.choose(table) or _spent(table)

@@ -110,7 +110,7 @@ def brackets(own: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
     """Whether numbers lie near the middle of an interval from `low` to `high` throughout."""
     own, (low, high) = _complete(own, np.array([low, high]))
     width = high - low
-    narrow = len(own) > 2 and np.median(width) < np.ptp(own)
+    narrow = len(own) > 2 and np.median(width) < np.ptp(own) / 2
     return bool(narrow and (width >= 0).all() and (np.abs(own - (low + high) / 2) <= width / 4 + 1e-9).all())
 
 

@@ -106,5 +106,5 @@ def describes(column: Column, numeric: Sequence[Column]) -> str:
     numbered = re.search(r"(?i)(\d|zero|one|few)[\W_]*(shot|bit|epoch|layer|k\b)", name) and not column.whole
     if numbered or column.is_quality or columns.is_benchmark(name) or not columns.is_setting(name):
         return ""
-    rounder = is_round(column) and not all(map(is_round, numeric[:20]))
+    rounder = is_round(column) and (len(column.names) == 1 or not all(map(is_round, numeric[:20])))
     return "a setting" if columns.is_setting(name, surely=True) or column.whole or rounder else ""

@@ -65,6 +65,12 @@ def _look_like_errors(measures: list[Measure]) -> bool:
     )
 
 
+def _are_unbounded(measures: list[Measure]) -> bool:
+    """Whether most columns pass 100, as errors, times, returns and predictions all may."""
+    named = any(columns.kind_of_name(each.labels.get("task", "")) == "task" for each in measures)
+    return not named and bool(np.mean([np.median(np.abs(each.column.known)) > 100 for each in measures]) >= 0.5)
+
+
 def _rise_downwards(table: Table, measures: list[Measure]) -> bool:
     """Whether a long board is sorted from the least score up, as boards of errors are."""
     first = measures[0].column.numbers.value
@@ -118,6 +124,7 @@ def _settle(table: Table, measures: list[Measure], others_named: bool) -> None:
     # A column that is called a score is one, however small.
     small = not said and "task" in measures[0].labels and _look_like_errors(measures)
     small |= not said and "task" in measures[0].labels and _rise_downwards(table, measures)
+    small |= not said and unnamed and len(measures) > 1 and _are_unbounded(measures)
     if not any(map(metrics.find, names)) or not others_named:
         _ask_of_contraries(table, measures)
     if small or (said and not sure):
@@ -130,7 +137,12 @@ def _settle(table: Table, measures: list[Measure], others_named: bool) -> None:
 
 def direct(table: Table, measures: list[Measure]) -> None:
     """Set `lower` on the measures whose direction the table shows and their names do not."""
-    if {"metric", "lower_is_better"} & set(table.roles):
+    named_by = table.key(["metric"])
+    if named_by and all(columns.finer(each.name) == "metric" for each in named_by):
+        # A filter or a judge only qualifies the metric that the scores' heading gives.
+        for measure in measures:
+            measure.lower = measure.column.metric.lower if measure.column.metric else None
+    if named_by or "lower_is_better" in table.roles:
         return
     stated = {*table.source.options.lower_is_better, *table.source.options.higher_is_better}
     open_: dict[str, list[Measure]] = {}

@@ -202,11 +202,7 @@ def _complete(table: Table) -> None:
         candidates = [each for each in table.free if _could_tell(each, table, scored)]
         crossed = []
         if 3 * cells <= 2 * size:
-            crossed = [
-                each
-                for each in candidates
-                if _shared(each, table) >= (0.4 if columns.finer(each.name) else 0.6)
-            ]
+            crossed = [each for each in candidates if _is_crossed(each, table)]
         # Without a name for it, a column of numbers must tell all rows apart to be more than an outcome.
         crossed = [
             each

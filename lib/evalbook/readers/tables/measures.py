@@ -234,12 +234,26 @@ def _as_tasks(table: Table, found: list[Column], stated: bool) -> list[Measure]:
     return [Measure(each, own) for each, own in zip(found, _task_labels(found, groups), strict=True)]
 
 
+def _longest_run(table: Table, found: list[Column]) -> list[Column]:
+    """Models stand side by side. A few columns beyond others that describe the rows describe them too."""
+    runs: list[list[Column]] = [[]]
+    between = 0
+    for column in table.columns.values():
+        if column in found:
+            runs += [[]] if between > 1 else []
+            runs[-1].append(column)
+        between = 0 if column in found else between + 1
+    longest = max(runs, key=len)
+    return longest if 4 * len(longest) >= 3 * len(found) else found
+
+
 def _as_models(table: Table, found: list[Column]) -> list[Measure]:
     derived = [each for each in found if columns.is_summary(each.name)]
     if table.per_item:  # a length or a difficulty beside the models is on another scale
         shares = [each for each in found if _scale(each) == 0]
         derived += [each for each in found if each not in shares] if 2 * len(shares) > len(found) else []
     found = [each for each in found if each not in derived] or found
+    found = _longest_run(table, found)
     named = [each for each in found if each.is_quality and each.subject]
     if (
         len({each.subject for each in named}) > 1
@@ -278,6 +292,11 @@ def _settle_generic(table: Table, generic: Measure, measures: list[Measure]) -> 
     """A column called `result` that equals a named one in every row says which metric is each task's main one."""
     named = [each for each in measures if each is not generic and each.column.is_quality]
     own = generic.column.numbers.value
+    if named and any(
+        np.array_equal(each.column.numbers.value, own) for each in measures if each.column.is_cost
+    ):
+        table.leave_out([generic.column], "a copy of a cost")
+        return [each for each in measures if each is not generic]
     same = [np.isclose(each.column.numbers.value, own, rtol=1e-9, atol=0) for each in named]
     if "metric" in table.roles or not named or not (np.any(same, axis=0) | np.isnan(own)).all():
         generic.main = "metric" not in table.roles and (plain(generic.column.name) != "value" or not named)

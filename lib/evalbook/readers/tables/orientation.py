@@ -55,7 +55,11 @@ def _label_columns(table: Table) -> dict[Column, float]:
             cells = table.distinct([*located, column])
             if cells > before:
                 merits[column] = (
-                    hinted + modelled + 0.7 * (cells > 0.8 * size) + bool(located) * cells / size - 2 * other
+                    1.5 * hinted
+                    + modelled
+                    + 0.7 * (cells > 0.8 * size)
+                    + bool(located) * cells / size
+                    - 2 * other
                 )
                 merits[column] -= 0.25 * place
     return dict(sorted(merits.items(), key=lambda each: -each[1]))
@@ -181,8 +185,9 @@ def _is_mislabelled(label: Column, scored: list[Column], table: Table) -> bool:
 def _rows_are_models(labelled: dict[Column, float], scored: list[Column], table: Table) -> bool:
     """For a board without a heading for its models: whether they are in its likeliest column of text."""
     label, *others = labelled
-    if not _could_name_models(label, table):
-        return False
+    filled = [np.isfinite(each.sampled.value).mean() for each in scored if not each.subject and each.is_quality]
+    if not _could_name_models(label, table) or (len(filled) > 2 and max(filled) < 0.7 and sum(filled) < 1.5):
+        return False  # rows that each have a metric of their own are tasks
     crossed = [
         each
         for each in others

@@ -15,41 +15,57 @@ from evalbook.readers.source import LEFT_OUT, READ_AS
 from evalbook.readers.tables import companions
 from evalbook.readers.tables.table import Column, Table
 
-_SLASHED = r"[-+]?\d*[.,]?\d+ ?%?\*?(?: ?/ ?(?:[-+]?\d*[.,]?\d+ ?%?\*?|-+))+"
+_NUMBER = r"[-+−]?\d*[.,]?\d+ ?%?\*?(?: ?± ?[\d.,]+)?"
+_SLASHED = rf"{_NUMBER}(?: ?/ ?(?:{_NUMBER}|-+))+"
+_OPENS_WITH_NUMBER = r"[-+−]?\d+[.,]\d+(?![\d.,]|[ -]?[A-Za-z])"
 _HELD_OUT = {"test": 0, "validation": 1, "training": 2}
+
+
+def _split(column: Column, table: Table) -> dict[str, pd.Series]:
+    """A column whose cells hold several numbers, as the columns that its heading or the study gives."""
+    cells = column.labels.astype("str")
+    pieces = cells.str.extract(f"^({_SLASHED})")[0].str.split("/", expand=True)
+    first = cells.str.extract(f"^({_NUMBER})")[0].fillna(cells.where(cells.str.match(r"\w")))
+    named = re.fullmatch(r"(.*?)([^\s(/]+(?: ?/ ?[^\s/)]+)+)\)?(.*)", column.name)
+    if named and len(parts := named[2].split("/")) == pieces.shape[1]:
+        names = [f"{named[1].strip(' (')} {part.strip()}{named[3]}".strip() for part in parts]
+        if not set(names) & set(table.columns):
+            return {name: pieces[at] if at else first for at, name in enumerate(names)}
+    if which := table.source.options.slashed:
+        return {column.name: first if which == "first" else pieces.ffill(axis=1).iloc[:, -1].fillna(first)}
+    several = column.numbers.bad & cells.str.match(_OPENS_WITH_NUMBER).fillna(False).to_numpy(bool)
+    answers = [
+        (f"The {each} number", {"slashed": each}) for each in ("first", "last")[: min(pieces.shape[1], 2)]
+    ]
+    raise InputError(
+        refuse(column.cells, several, "is not one number. Which is the score?").question,
+        [*answers, ("None: leave the column out", {"ignore": [column.name]})],
+    )
 
 
 def split_cells(table: Table) -> None:
     """Cells like 85.3/71.2 as a column each, under a heading like 'EM/F1'. Without one, the study says which."""
-    for column in [each for each in table.columns.values() if each.sampled.bad.any()]:
-        slashed = column.names.str.fullmatch(_SLASHED) & column.names.str.contains(r"\d[.,]\d")
-        if not slashed.any() or (column.kind == "text" and slashed.mean() < 0.5):
-            continue
-        cells = column.labels.astype("str")
-        pieces = cells.where(cells.str.fullmatch(_SLASHED)).str.split("/", expand=True)
-        pieces[0] = pieces[0].fillna(cells)
-        named = re.fullmatch(r"(.*?)([^\s(/]+(?: ?/ ?[^\s/)]+)+)\)?(.*)", column.name)
-        names = (
-            [f"{named[1].strip(' (')} {each.strip()}{named[3]}".strip() for each in named[2].split("/")]
-            if named
-            else []
+    split = {}
+    for name, column in table.columns.items():
+        odd = column.sample[column.sampled.bad].astype("str").str.strip()
+        several = odd.str.match(_OPENS_WITH_NUMBER).sum()
+        # A size or a setting that is not understood costs no score.
+        described = (
+            column.is_cost or columns.is_setting(name) or columns.is_index(name) or columns.suggested(name)
         )
-        which = table.source.options.slashed
-        if len(names) == pieces.shape[1] and not set(names) & set(table.columns):
-            new = {name: pieces[at] for at, name in enumerate(names)}
-        elif which:
-            new = {column.name: pieces[0] if which == "first" else pieces.ffill(axis=1).iloc[:, -1]}
+        if (
+            several
+            and (column.kind != "text" or 2 * several >= odd.str.match(r"\w").sum())
+            and not described
+            and not columns.has(name, "spread")
+        ):
+            cells = _split(column, table)
+            split |= {
+                new: Column(new, each.fillna("").rename(new), column.reader) for new, each in cells.items()
+            }
         else:
-            answers = [(f"The {each} number", {"slashed": each}) for each in ("first", "last")]
-            unclear = refuse(
-                column.cells, pieces[1].notna().to_numpy(), "is not one number. Which is the score?"
-            )
-            raise InputError(unclear.question, answers)
-        made = {name: Column(name, each.fillna("").rename(name), column.reader) for name, each in new.items()}
-        old = table.columns.items()
-        table.columns = dict(
-            pair for name, each in old for pair in (made.items() if each is column else [(name, each)])
-        )
+            split[name] = column
+    table.columns = split
 
 
 def held_out(table: Table) -> None:
@@ -74,6 +90,11 @@ def runs_as_rows(table: Table) -> None:
     """Columns like 'seed 1' or 'split0_test_r2' as rows, without the means and deviations that sum them up."""
     numeric = [each for each in table.free if each.kind in ("number", "flag", "empty")]
     runs = {each: run for each in numeric if (run := columns.run_in(each.name))}
+    counted = [each for each in numeric if each.name.isdigit()]
+    if len(counted) > 2 and [int(each.name) - (counted[0].name == "1") for each in counted] == list(
+        range(len(counted))
+    ):
+        runs = {each: ("seed", each.name, "") for each in counted}
     numbers = list(dict.fromkeys(number for _, number, _ in runs.values()))
     role = next(iter(runs.values()))[0] if runs else ""
     role = "repeat" if table.per_item else role

@@ -138,7 +138,9 @@ def _unmask(table: Table) -> None:
 def _families(table: Table) -> None:
     """`loss_ours` alone could be anything, but beside `loss_base` its first word is the metric."""
     families: dict[str, list[Column]] = {}
-    for column in (each for each in table.free if each.kind == "number" and not each.metric and not each.whole):
+    for column in (
+        each for each in table.free if each.kind == "number" and not metrics.find(each.name) and not each.whole
+    ):
         first, *rest = re.split(r"[\s_/.:-]+", column.name, maxsplit=1)
         if (
             rest
@@ -149,6 +151,8 @@ def _families(table: Table) -> None:
             families.setdefault(first, []).append(column)
     for first, family in families.items():
         for column in family if len(family) > 1 and not metrics.split_of(first) else ():
+            if column.sampled.percent is not None and columns.is_cost(first):
+                continue
             column.metric, column.subject = metrics.find(first), column.name[len(first) :].strip(" _/.:-")
 
 

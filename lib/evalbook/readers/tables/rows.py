@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from evalbook import metrics, scores, text
+from evalbook.errors import InputError
 from evalbook.readers import columns
 from evalbook.readers.cells import SIZE_UNITS, TIME_UNITS, labels, refuse, spread_over, strict
 from evalbook.readers.columns import plain, quoted
@@ -48,6 +49,25 @@ def drop_captions(table: Table) -> None:
         table.take(~captions)
 
 
+def name_the_unnamed(table: Table) -> None:
+    """Rows with scores and no model may continue the row above, as a merged cell does when it is saved."""
+    if "model" not in table.roles or not (column := table.roles["model"][0]).labels.hasnans:
+        return
+    unnamed, way = column.labels.isna().to_numpy(), table.source.options.unnamed_rows
+    if way == "skip":
+        table.take(~unnamed)
+    elif way == "above" and not unnamed[0]:
+        column.cells = column.labels = column.labels.ffill()
+    else:
+        raise InputError(
+            refuse(column.cells, unnamed, "should name the model of these scores.").question,
+            [
+                ("It is the model above", {"unnamed_rows": "above"}),
+                ("Leave such rows out", {"unnamed_rows": "skip"}),
+            ],
+        )
+
+
 def _is_derived_model(name: str, label: Column, table: Table) -> bool:
     """Whether a row that is named like a summary or a difference is one. A method may be called DELTA, or Mean."""
     scored = [each for each in table.free if each.kind == "number" and not each.is_cost][:100]
@@ -69,10 +89,6 @@ def _is_derived_model(name: str, label: Column, table: Table) -> bool:
     return "task" not in table.roles and own.sum() == 1 and arithmetic.sums_up(mine[:, 0], others.T)
 
 
-def _is_cost(name: str) -> bool:
-    return (found := metrics.find(name)) is not None and found.kind == "cost"
-
-
 def _suspects(label: Column) -> list[str]:
     names = label.labels.cat.categories
     return [name for name in names if columns.is_summary(name) or columns.is_difference(name)]
@@ -91,7 +107,9 @@ def drop_summaries(table: Table) -> None:
         if role == "model":
             derived = [name for name in derived if _is_derived_model(name, label, table)]
         elif role == "task":
-            costs = [name for name in label.labels.cat.categories if metrics.is_bare(name) and _is_cost(name)]
+            costs = [
+                name for name in label.labels.cat.categories if metrics.is_bare(name) and columns.is_cost(name)
+            ]
             derived = [name for name in derived if name != "all" or not table.per_item]
             derived += costs if table.across == "model" else []
             derived += _groups(table, label)
@@ -192,9 +210,6 @@ def _role(role: str, given: list[Column], table: Table) -> object:
 def _models(table: Table, about: pd.DataFrame) -> pd.Series:
     """The models' names, with what tells apart those of one name."""
     names = about["model"] if "model" in about else labels(pd.Series("", about.index, "str"))
-    if "model" in about and names.hasnans:
-        problem = "should name the model of these scores. Repeat it in every row."
-        raise refuse(table.roles["model"][0].cells, names.isna().to_numpy(), problem)
     qualifiers = [each.labels.set_axis(about.index) for each in table.qualifiers]
     for version in [each for each in qualifiers if each.name == "@"]:
         several = version.groupby(names).transform("nunique") > 1

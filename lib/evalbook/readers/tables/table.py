@@ -1,5 +1,6 @@
 """A table being read: what its columns' cells show, the roles given so far, and what is left in doubt."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,6 +18,28 @@ from evalbook.readers.source import LEFT_OUT, Source
 SAMPLE = 1000  # rows by which a column's kind is judged
 SECTION = "section"  # the heading given to a document's subheadings
 _PAIR = r"\d+[.,]\d+%? ?/ ?\d+[.,]\d+%?"
+
+
+_LINK = (
+    r"<(?:a|span|b|strong|div|p)\b[^<>]*>([^<>]*)</(?:a|span|b|strong|div|p)>|\[([^\[\]]*)\]\(https?:[^()\s]*\)"
+)
+
+
+def _without_links(grid: pd.DataFrame) -> pd.DataFrame:
+    """A leaderboard's export may keep the links of its web page in its headings and its names."""
+
+    def text(cell: object) -> object:
+        return (
+            re.sub(_LINK, lambda link: link[1] or link[2] or "", cell).strip()
+            if isinstance(cell, str)
+            else cell
+        )
+
+    if len(headings := set(map(text, grid))) == grid.shape[1] and headings != set(grid):
+        grid = grid.rename(columns=text)
+    top = grid.iloc[:5, :20].astype("str")
+    linked = [name for name in top if top[name].str.match(_LINK).any()]
+    return grid.assign(**{name: grid[name].map(text) for name in linked})
 
 
 @dataclass(eq=False)
@@ -146,7 +169,7 @@ class Table:
 
     @classmethod
     def of(cls, grid: pd.DataFrame, source: Source) -> "Table":
-        about, grid = grid.attrs, pd.DataFrame(grid, copy=False)
+        about, grid = grid.attrs, _without_links(pd.DataFrame(grid, copy=False))
         reader, bold = Cells.of(grid, source.options), dict[str, set[object]]()
         for row, name in about.get("bold", ()):
             bold.setdefault(name, set()).add(row)
