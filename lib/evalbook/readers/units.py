@@ -58,14 +58,13 @@ def settle(table: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> pd.D
     if low >= 0 and (high <= 1 or options.fractions == "as_written"):
         return table
     code = scores.codes(table, _CELL)[0]
-    cells = table["score"].groupby(code).agg(["min", "mean", "max"])
-    _, first = np.unique(code, return_index=True)
+    scored = np.flatnonzero(table["score"].notna())
+    cells = table["score"].iloc[scored].groupby(code[scored]).agg(["min", "mean", "max"])
+    first = scored[np.unique(code[scored], return_index=True)[1]]
     cells[_CELL] = table[_CELL].iloc[first].astype("str").to_numpy()
-    known = [metrics.of(task, metric) for task, metric in zip(cells["task"], cells["metric"], strict=True)]
-    lower = pd.Series(
-        [bool(each and each.lower) for each in known],
-        cells.index,
-    )
+    pairs, kinds = pd.factorize(pd.MultiIndex.from_frame(cells[["task", "metric"]]))
+    known = [metrics.of(task, metric) for task, metric in kinds]
+    lower = pd.Series(np.array([bool(each and each.lower) for each in known])[pairs], cells.index)
     by_task = cells.groupby(["task", "metric"])
     negated = lower & (by_task["max"].transform("max") <= 0)
     if "lower_is_better" in table:
@@ -79,9 +78,7 @@ def settle(table: pd.DataFrame, options: ReadOptions, notes: list[Note]) -> pd.D
         words = "never above 0, so taken as negated, with higher better. `lower_is_better` overrides it."
         notes.append(Note(WARNING, "", f"{text.listing(names, 3)}: {words}"))
     # Only what may be written either way can be mixed up.
-    either = pd.Series(
-        [bool(each and (each.percent or each.name == metrics.UNNAMED)) for each in known], cells.index
-    )
+    either = np.array([bool(each and (each.percent or each.name == metrics.UNNAMED)) for each in known])[pairs]
     if "lower_is_better" in table:
         lower |= table["lower_is_better"].iloc[first].fillna(False).to_numpy(bool)
     shares = cells[either & ~lower & (by_task["min"].transform("min") >= 0) & cells["mean"].notna()]

@@ -128,14 +128,13 @@ def _outside_the_average(summary: Column, found: list[Column]) -> list[Column]:
 def _strangeness(column: Column, peers: list[Column]) -> str:
     """'sure' or 'maybe' for a column that is unlike the tasks beside it, else ''."""
     others, size = [each for each in peers[:50] if each is not column], len(column.known)
-    if len(column.names) == 1 and size > 2 and column.known[0] not in (0, 1, 100):
+    if size > 2 and np.ptp(column.known) == 0 and column.known[0] not in (0, 1, 100):
         return "sure"
     if not others:
         return ""
     # A hard task may stay under 1%, but not a few models' share of something.
     off_scale = column not in peers and (_scale(peers[0]) == 0 or _scale(column) == 2 or size > 3)
-    decimals = np.mean([each.names.str.contains(r"[.,]\d").any() for each in others])
-    counted = column.whole and decimals >= 0.6 and size > 3 and not column.names.str.contains(r"[.,]\d").any()
+    counted = size > 3 and not column.has_decimals and np.mean([each.has_decimals for each in others]) >= 0.6
     if not off_scale and not counted:
         return ""
     if size < 6:

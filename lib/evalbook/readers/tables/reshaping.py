@@ -43,26 +43,25 @@ def _split(column: Column, table: Table) -> dict[str, pd.Series]:
     )
 
 
+def _holds_several(column: Column) -> bool:
+    """Whether cells open with a number and go on. A size or a setting that is not understood costs no score."""
+    name = column.name
+    if columns.suggested(name) or columns.is_setting(name) or columns.is_index(name) or columns.has(name, "spread"):
+        return False
+    if not column.sampled.bad.any() or column.is_cost:
+        return False
+    odd = [str(cell).strip() for cell in column.sample[column.sampled.bad]]
+    several = sum(bool(re.match(_OPENS_WITH_NUMBER, cell)) for cell in odd)
+    return several > 0 and (column.kind != "text" or 2 * several >= sum(cell[:1].isalnum() for cell in odd))
+
+
 def split_cells(table: Table) -> None:
     """Cells like 85.3/71.2 as a column each, under a heading like 'EM/F1'. Without one, the study says which."""
     split = {}
     for name, column in table.columns.items():
-        odd = column.sample[column.sampled.bad].astype("str").str.strip()
-        several = odd.str.match(_OPENS_WITH_NUMBER).sum()
-        # A size or a setting that is not understood costs no score.
-        described = (
-            column.is_cost or columns.is_setting(name) or columns.is_index(name) or columns.suggested(name)
-        )
-        if (
-            several
-            and (column.kind != "text" or 2 * several >= odd.str.match(r"\w").sum())
-            and not described
-            and not columns.has(name, "spread")
-        ):
+        if _holds_several(column):
             cells = _split(column, table)
-            split |= {
-                new: Column(new, each.fillna("").rename(new), column.reader) for new, each in cells.items()
-            }
+            split |= {new: Column(new, each.fillna("").rename(new), column.reader) for new, each in cells.items()}
         else:
             split[name] = column
     table.columns = split

@@ -30,12 +30,14 @@ def _is_size(role: str, column: Column) -> bool:
 def _bears_out(role: str, column: Column, table: Table) -> bool:
     """Whether a column's cells could be what its heading suggests."""
     exact, key = column.name == role, plain(column.name)
+    if exact and role in ("model", "task", "metric", "item"):
+        return True
     if column.kind == "empty" and role not in scores.LABELS:
         return False
     if role == "model":
         named = key in ("model", "model_name") and not (column.known % 1 > 0).any()
         strong = columns.suggested(column.name)[role] < _HINTS_FROM
-        return exact or named or (strong and column.is_label)
+        return named or (strong and column.is_label)
     if role in SIZES:
         return _is_size(role, column)
     if role == "date":
@@ -168,7 +170,7 @@ def by_headings(table: Table) -> None:
     }
     for role in ("item", "text", *ROLES):
         hopeful = sorted((each for each in hopes if role in hopes[each]), key=lambda each: hopes[each][role])
-        if role == "model":  # of `model` and `method`, the one that is filled in and varies is what is compared
+        if role == "model" and len(hopeful) > 1:  # of `model` and `method`, the one that is filled in and varies is what is compared
             hopeful.sort(key=lambda each: (each.labels.isna().mean() > 0.1, each.distinct < 2))
         if role not in table.roles and (fit := [each for each in hopeful if _bears_out(role, each, table)]):
             several_seeds = role == "seed" and plain(fit[0].name) not in ROLES["seed"]

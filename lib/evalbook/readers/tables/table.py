@@ -37,9 +37,9 @@ def _without_links(grid: pd.DataFrame) -> pd.DataFrame:
 
     if len(headings := set(map(text, grid))) == grid.shape[1] and headings != set(grid):
         grid = grid.rename(columns=text)
-    top = grid.iloc[:5, :20].astype("str")
-    linked = [name for name in top if top[name].str.match(_LINK).any()]
-    return grid.assign(**{name: grid[name].map(text) for name in linked})
+    top = grid.iloc[:5, :20].to_numpy(object).T
+    linked = [name for name, cells in zip(grid, top, strict=False) if any(re.match(_LINK, str(cell)) for cell in cells)]
+    return grid.assign(**{name: grid[name].map(text) for name in linked}) if linked else grid
 
 
 @dataclass(eq=False)
@@ -101,6 +101,11 @@ class Column:
         return (
             self.kind == "number" and self.sampled.percent is None and (self.known == self.known.round()).all()
         )
+
+    @cached_property
+    def has_decimals(self) -> bool:
+        """Whether its numbers are written with decimals, if only as 20.0."""
+        return not self.whole or any(re.search(r"[.,]\d", str(cell)) for cell in self.sample.head(50))
 
     @cached_property
     def binary(self) -> bool:
