@@ -13,7 +13,7 @@ SPLITS = {word: split for split, spellings in _SPLITS.items() for word in spelli
 _QUALIFIERS = (
     "mean avg average median best final last overall total all macro micro weighted samples binary ovr ovo norm"
     " normalized normalised strict loose relaxed none epoch step percent percentage pct rate ratio score value"
-    " coefficient coef index metric metrics at k x s ms sec min h mb gb gib mib m b g is per class shot set"
+    " coefficient coef index metric metrics at k x s ms sec min h mb gb gib mib m b g is per class shot set cents"
 )
 QUALIFIERS = frozenset([*SPLITS, *_QUALIFIERS.split()])
 # After a metric's name these make it something else: `accuracy_drop` is no accuracy.

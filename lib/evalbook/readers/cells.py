@@ -50,8 +50,13 @@ def labels(column: pd.Series) -> pd.Series:
     else:
         codes, values = pd.factorize(column.map(as_text) if column.dtype == object else column)
     names = values if values.dtype == "str" else pd.Index(list(map(as_text, values)), dtype="str")
-    if not pc.any(pc.match_substring_regex(pa.array(names.array), r"^$|^[\s']|\s$|[^\x00-\x7f]")).as_py() and names.is_unique:
-        return pd.Series(pd.Categorical.from_codes(codes, names, validate=False), column.index, name=column.name)
+    if (
+        not pc.any(pc.match_substring_regex(pa.array(names.array), r"^$|^[\s']|\s$|[^\x00-\x7f]")).as_py()
+        and names.is_unique
+    ):
+        return pd.Series(
+            pd.Categorical.from_codes(codes, names, validate=False), column.index, name=column.name
+        )
     tidy = names.str.replace("[\u200b\ufeff]", "", regex=True).str.replace("\u00a0", " ").str.strip()
     tidy = tidy if tidy.str.isascii().all() else tidy.str.normalize("NFC")
     tidy = tidy.str.replace(f"^'({GUARDED})", r"\1", regex=True)

@@ -82,6 +82,10 @@ def suggested(heading: str) -> dict[str, float]:
                 if last in ("name", "run", "data", "eval", "evaluation", "m")
                 else {role: len(names) + names.index(last)}
             )
+    if re.match(r"(?i)(model|method|system)s? ?[/&+]", heading):  # 'Model / Dataset'
+        found = {"model": len(ROLES["model"])}
+    if heading.startswith("#"):
+        found = {role: place for role, place in found.items() if role in ("n", *SIZES)}
     if re.fullmatch(r"(question|example|sample|item|problem|doc)_(uu?id|idx|index|no|number|hash|name)", key):
         found["item"] = len(ROLES["item"])
     if re.search(r"(?i)size.*[\W_][kmg]i?b\b|pixel", heading):  # no count of parameters
@@ -122,15 +126,21 @@ def is_setting(heading: str, surely: bool = False) -> bool:
 
 def is_count(heading: str) -> bool:
     """Whether a heading names a number of things, if its cells are whole numbers."""
-    counting = heading.startswith("#") or re.match(r"(n|num|no|nb|number|total)_", plain(heading))
-    return "%" not in heading and bool(counting or ends_in(heading, "count") or "_num_" in plain(heading))
+    counting = (
+        "#" in heading.split()
+        or heading.startswith("#")
+        or re.match(r"(n|num|no|nb|number|total|count|cnt)_", plain(heading))
+    )
+    return "%" not in heading and bool(
+        counting or ends_in(heading, "count") or re.search("_n(um)?_", plain(heading))
+    )
 
 
 def is_average(heading: str) -> bool:
     """Whether a heading has a word for a summary of others: 'Math avg' does, and 'avg@8' does not."""
     key = re.sub(r"(mean_)?average_(precision|recall)|mean_(\w+_error|reciprocal|iou|per)", "", plain(heading))
     return not re.search(r"(?i)(avg|mean)\s?@", heading) and (
-        has(key, "average") or key.endswith("avg") or is_summary(heading)
+        has(key, "average") or key.endswith("avg") or key.startswith("sum_of") or is_summary(heading)
     )
 
 
@@ -206,7 +216,9 @@ def kind_of_name(name: str) -> str:
         return "metric"
     words = metrics.words(name[:200])
     sized = re.search(r"(?i)(?<![a-z\d])\d+(\.\d+)?b(?![a-z])", name)
-    if sized or set(NAMES["models"]).intersection([*words, *plain(name).split("_")]):
+    if sized or set(NAMES["models"]).intersection(
+        [*words, *(word.removesuffix("s") for word in plain(name).split("_"))]
+    ):
         return "model"
     placeholder = re.fullmatch(r"(task|dataset|data|benchmark|t|d)_?(\d+|(?<=_)[a-z])", plain(name))
     return "task" if placeholder or metrics.usual(name) or metrics.find(name) else ""

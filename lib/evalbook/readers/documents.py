@@ -22,6 +22,8 @@ class Read:
     name: str
     """As `read.table` names it."""
     heading: str
+    """Of the section that it stands in."""
+    headings: list[str]
     source: Source
     """With this table's own notes and doubts."""
     kind: str = "table"
@@ -45,8 +47,13 @@ def _weight(rows: pd.DataFrame) -> float:
 
 def _one(name: str, grid: pd.DataFrame, source: Source) -> Read:
     own = replace(source, notes=[], left_out=[], doubts=[])
+    own.packed = source.packed  # a DataFrame has no file to look into again
     read = Read(
-        name, grid.attrs.get("heading", ""), own, "paper table" if grid.attrs.get("document") else "table"
+        name,
+        grid.attrs.get("heading", ""),
+        list(grid),
+        own,
+        "paper table" if grid.attrs.get("document") else "table",
     )
     cells = pd.DataFrame(grid, copy=False)  # without the attrs, which pandas would copy at every step
     try:
@@ -66,24 +73,33 @@ def _one(name: str, grid: pd.DataFrame, source: Source) -> Read:
     return read
 
 
+def _continues(table: Read, other: Read) -> bool:
+    """Whether another table has the same headings and other models, as where a board is split by kind of model."""
+    if table.rows is None or other.rows is None or "model" not in table.rows or "model" not in other.rows:
+        return False
+    return (
+        table.headings == other.headings and other.rows["model"].isin(table.rows["model"].unique()).mean() < 0.2
+    )
+
+
 def _main(tables: list[Read], source: Source) -> Read:
-    """A document's largest table of results. One that comes before it, or is nearly as large, may be meant instead."""
-    largest = max(tables, key=lambda each: each.weight)
-    earlier = tables[: tables.index(largest)]
-    rivals = [each for each in tables if each.weight >= largest.weight / (12 if each in earlier else 2)]
-    rivals = [*dict.fromkeys([rivals[0], largest, *rivals])][:3]
-    if len(rivals) > 1:
+    """A document's main table: its first, if that is about as large as any. Otherwise it may be either."""
+    size = max(each.weight for each in tables)
+    largest = next(each for each in tables if each.weight >= 0.7 * size)
+    earlier = [each for each in tables[: tables.index(largest)] if each.weight >= size / 12]
+    rivals = [*earlier[:2], largest]
+    if len(rivals) > 1 or any(_continues(largest, each) for each in tables):
         answers = [(_describe(each), {"table": each.name.removeprefix("table ")}) for each in rivals]
         question = InputError(
             f"it has {len(tables)} tables of numbers. Which holds the results?",
-            [*answers, ("All of them, as tasks", {"table": "all"})],
+            [*answers, ("All of them", {"table": "all"})],
         )
         if largest.problem:
             raise question
         source.doubts.append(question.within(source.name))
     source.note(
         WARNING,
-        f"Of its {len(tables)} tables of numbers, only the largest ({largest.name}) is read. "
+        f"Of its {len(tables)} tables of numbers, only the first of the largest ({largest.name}) is read. "
         "Set `read.table` to another's number, or to all.",
     )
     return largest

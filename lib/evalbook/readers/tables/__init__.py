@@ -81,9 +81,11 @@ def read_grid(grid: pd.DataFrame, source: Source) -> pd.DataFrame:
     table.leave_out(table.named(source.options.ignore), "in `read.ignore`")
     if grid.empty or not table.columns:
         raise NotScores("the table has no rows below its header.")
-    reshaping.split_cells(table)
-    roles.by_headings(table)
     if not (own := roles.is_own(table)):
+        rows.join_header(table)
+        reshaping.split_cells(table)
+    roles.by_headings(table)
+    if not own:
         rows.drop_captions(table)
         reshaping.held_out(table)
         answers.from_counts(table)

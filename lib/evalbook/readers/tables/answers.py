@@ -74,7 +74,9 @@ def _candidates(table: Table) -> tuple[Column | None, list[Column], bool]:
     usable = [
         each
         for each in table.free
-        if each.kind != "empty" and not columns.is_index(each.name.replace("index", ""))
+        if each.kind != "empty"
+        and not columns.is_index(each.name.replace("index", ""))
+        and not columns.is_count(each.name)
     ]
     sure = [each for each in usable if columns.has(each.name, "probability") or plain(each.name) == "y_score"]
     named = table.roles.get("prediction") or [

@@ -8,6 +8,7 @@ import numpy as np
 from evalbook import metrics
 from evalbook.readers import columns
 from evalbook.readers.columns import WORDS, plain
+from evalbook.readers.tables import arithmetic
 from evalbook.readers.tables.table import Column
 
 _KINDS = ("stderr", "spread", "low", "high", "extreme")
@@ -77,6 +78,20 @@ def _is_mean_rank(column: Column, numeric: Sequence[Column]) -> bool:
     """Whether numbers with fractions could be mean ranks. 'Rank' may also be short for reranking."""
     ranked = max(len(column.cells), len(numeric)) if plain(column.name) == "rank" else np.inf
     return bool(plain(column.name) and not column.is_named and column.known.max(initial=0) <= 1.5 * ranked)
+
+
+def without_summaries(models: Sequence[Column]) -> list[Column]:
+    """Without the columns that sum up the others. 'Avg' always does, but a model may be called ALL or Median."""
+    named = [each for each in models if columns.is_summary(each.name)]
+    others = [each.numbers.value[:400] for each in models if each not in named]
+    summaries = [
+        each
+        for each in named
+        if not others
+        or plain(each.name) not in WORDS["whole"]
+        or arithmetic.sums_up(each.numbers.value[:400], np.array(others))
+    ]
+    return [each for each in models if each not in summaries]
 
 
 def is_round(column: Column) -> bool:

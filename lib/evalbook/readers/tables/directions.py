@@ -1,6 +1,7 @@
 """Which way scores point whose metric is not named, or not known: by the title, the bold type, the ranks or the tasks."""
 
 import re
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -74,7 +75,9 @@ def _are_unbounded(measures: list[Measure]) -> bool:
 def _rise_downwards(table: Table, measures: list[Measure]) -> bool:
     """Whether a long board is sorted from the least score up, as boards of errors are."""
     first = measures[0].column.numbers.value
-    board = "model" in table.roles and not table.repeats(table.roles["model"]) and len(first) >= 8
+    board = (
+        table.printed and "model" in table.roles and not table.repeats(table.roles["model"]) and len(first) >= 6
+    )
     return board and not measures[0].column.whole and bool((np.diff(first) >= 0).all() and np.ptp(first) > 0)
 
 
@@ -83,14 +86,14 @@ def _ask_of_contraries(table: Table, measures: list[Measure]) -> None:
     if len(measures) < 2 or len(table.index) < 6 or "model" not in table.roles or len(measures) > 100:
         return
     ranks = pd.DataFrame([each.column.numbers.value[:400] for each in measures]).T.rank(pct=True)
-    limit = -max(0.5, 2 / np.sqrt(len(ranks)))
+    limit = min(-0.5, NormalDist().inv_cdf(0.002 / len(measures)) / np.sqrt(len(ranks) - 1))
     names = [
         each.labels["task"]
         for at, each in enumerate(measures)
         if each.lower is None
         and "task" in each.labels
         and not each.column.metric
-        and not columns.is_benchmark(each.column.name)
+        and columns.kind_of_name(each.column.name) != "task"
         and arithmetic.agreement(ranks[at].to_numpy(), ranks.drop(columns=at).mean(axis=1).to_numpy()) < limit
     ]
     for name in names[:2]:
@@ -123,7 +126,7 @@ def _settle(table: Table, measures: list[Measure], others_named: bool) -> None:
             measure.lower = lower
     # A column that is called a score is one, however small.
     small = not said and "task" in measures[0].labels and _look_like_errors(measures)
-    small |= not said and "task" in measures[0].labels and _rise_downwards(table, measures)
+    small |= unnamed and not lower and set(said) <= {"its title"} and _rise_downwards(table, measures)
     small |= not said and unnamed and len(measures) > 1 and _are_unbounded(measures)
     if not any(map(metrics.find, names)) or not others_named:
         _ask_of_contraries(table, measures)
@@ -149,7 +152,7 @@ def direct(table: Table, measures: list[Measure]) -> None:
     for measure in measures:
         metric, task = measure.labels.get("metric", ""), measure.labels.get("task", "")
         named = metrics.find(metric or task)
-        if not named and (measure.column.sampled.verdicts or measure.column.metric):
+        if not named and (measure.column.sampled.verdicts or measure.column.is_named):
             measure.lower = bool(measure.column.metric and measure.column.metric.lower)
         elif not {metric or metrics.UNNAMED, task} & stated and (not named or _is_vague(metric or task)):
             open_.setdefault(metric, []).append(measure)

@@ -79,7 +79,7 @@ def _could_tell(column: Column, table: Table, scored: list[Column]) -> bool:
         return (
             column.is_label
             and not columns.ends_in(name, "transcript")
-            and plain(name) not in ("status", "result")
+            and plain(name) not in ("status", "result", "score")
         )
     if column.kind == "flag":
         return not table.per_item
@@ -148,11 +148,28 @@ def _role_of(column: Column, table: Table, key: list[Column]) -> str:
         and names_items(column, table)
     ):
         return "item"
+    scored = _scored(table)
+    along = column.kind == "number" and not table.per_item and "step" not in table.roles and bool(scored)
+    if (
+        along
+        and column.distinct >= MANY
+        and arithmetic.trend(scored[0].numbers.value, column.numbers.value, table.groups(key))
+    ):
+        return _run_or_step(column, table, key, "seed")
     if table.across == "model":
         return "task"
     if named == "model" or kind == "model" or column.kind == "flag" or columns.is_setting(column.name):
         return "model"
     if "model" not in table.roles and not _counts_up(column):
+        table.ask(
+            f"No column names the models. What are {quoted(column.names[:3])} in '{column.name}'?",
+            ("The models", {"columns": {"model": [each.name for each in (*table.qualifiers, column)]}}),
+            (
+                "Tasks of one model",
+                {"columns": {"task": [each.name for each in (*table.key(["task"]), column)]}},
+            ),
+            ("Runs of one model", {"columns": {again: [column.name]}}),
+        )
         return "model"
     if _counts_up(column) and column.distinct > 2:
         return _run_or_step(
@@ -218,6 +235,13 @@ def _complete(table: Table) -> None:
             column, role = table.add("@", table.roles["version"][0].cells), "model"
         else:
             describing = [each for each in candidates if each.kind != "number" or columns.is_setting(each.name)]
+            # What goes with the task or the item describes that, and no model.
+            located = table.key(("task", "item", "text"))
+            describing = [
+                each
+                for each in describing
+                if not located or table.distinct([*located, each]) > table.distinct(located)
+            ]
             if settled or table.across == "model" or not (column := _best(describing, table, key)):
                 return
             role = "model"
@@ -269,8 +293,19 @@ def _repeated_rows(table: Table, key: list[Column]) -> None:
         table.roles.setdefault(role, []).append(table.add("position", names))
 
 
+def _name_blank_items(table: Table) -> None:
+    """One row without an item is a model's total. Several are items whose ids were not written down."""
+    if len(item := table.key(["item"])) != 1 or not (blank := item[0].labels.isna().to_numpy()).any():
+        return
+    if pd.Series(table.groups(table.key(KEY))[blank]).duplicated().any():
+        rows = pd.Series([f"row {number}" for number in table.index], table.index, "str")
+        item[0].cells = item[0].labels = labels(item[0].labels.astype("str").fillna(rows))
+        item[0].distinct = len(item[0].labels.cat.categories)
+
+
 def tell_rows_apart(table: Table) -> None:
     """Give roles to the columns without which rows would repeat, and settle the rows that still do."""
+    _name_blank_items(table)
     if not table.repeats([each for each in table.key(KEY) if each not in table.key(("date", *scores.BUDGETS))]):
         return
     _complete(table)

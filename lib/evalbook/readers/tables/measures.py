@@ -74,6 +74,15 @@ def _sums_up(column: Column, parts: list[Column]) -> bool:
     )
 
 
+def _is_rescaled_mean(column: Column, found: list[Column]) -> bool:
+    """Whether a column is a weighted mean of some others, in percent where they are fractions."""
+    others = [each for each in found if _scale(each) == 0]
+    if _scale(column) != 1 or columns.is_benchmark(column.name):
+        return False
+    weights = arithmetic.weights_of(_values([column])[0] / 100, _values(others)) if len(others) > 1 else None
+    return weights is not None and (weights > arithmetic.NO_WEIGHT).sum() > 1
+
+
 def _without_averages(table: Table, found: list[Column], groups: dict[Column, str]) -> list[Column]:
     """Without the columns that sum up others. The parts of a subtotal become its group."""
     named = [each for each in found if columns.is_average(each.name) or _is_generic(each)]
@@ -95,6 +104,7 @@ def _without_averages(table: Table, found: list[Column], groups: dict[Column, st
             derived.add(parts[at])
             if len(block) < len(parts) - 1:
                 groups |= {parts[part]: parts[at].subject or parts[at].name for part in block}
+        derived |= {each for each in (parts[0], parts[-1]) if _is_rescaled_mean(each, parts)}
     table.leave_out([each for each in found if each in derived], "an average, not a task")
     return [each for each in found if each not in derived]
 
@@ -137,10 +147,11 @@ def _strangeness(column: Column, peers: list[Column]) -> str:
     counted = size > 3 and not column.has_decimals and np.mean([each.has_decimals for each in others]) >= 0.6
     if not off_scale and not counted:
         return ""
+    related = arithmetic.agreement(_values([column])[0], _mean_of(others))
     if size < 6:
-        return "maybe"
-    if arithmetic.agreement(_values([column])[0], _mean_of(others)) > (0.8 if off_scale else 0.5):
-        return ""
+        return "" if related > 0.9 and size < 4 and not column.whole else "maybe"
+    if related > 0.5:
+        return "maybe" if off_scale else ""
     return "sure" if column.whole and (off_scale or 2 * len(column.names) <= size) else "maybe"
 
 
@@ -152,7 +163,12 @@ def _without_strangers(table: Table, found: list[Column], summaries: list[Column
     scales = [_scale(each) for each in found]
     usual = _scale(summaries[0]) if summaries else int(np.bincount(scales, minlength=3)[:2].argmax())
     peers = [each for each, scale in zip(found, scales, strict=True) if scale == usual]
-    unknown = [each for each in found if not each.metric and not columns.is_benchmark(each.name)]
+    unknown = [
+        each
+        for each in found
+        if not each.is_named and (each.metric or columns.kind_of_name(each.name) != "task")
+    ]
+    unknown = [each for each in unknown if not columns.is_benchmark(each.name)]
     few_others = 3 * len(peers) >= 2 * len(found) or (
         len(found) - len(peers) <= 2 and not set(peers) <= set(unknown)
     )
@@ -160,6 +176,7 @@ def _without_strangers(table: Table, found: list[Column], summaries: list[Column
         table.ask(
             "The columns are on several scales, and not all are known metrics. Which count?",
             ("All of them, as tasks", {"tasks": [each.name for each in found]}),
+            (f"Those on the scale of '{summaries[0].name}'", {"tasks": [each.name for each in peers]}),
             (f"Only '{summaries[0].name}'", {"columns": {"score": [summaries[0].name]}}),
         )
     if usual == 2 or not peers or not few_others:
@@ -188,7 +205,8 @@ def _are_tasks(table: Table, found: list[Column]) -> bool:
         return False
     parts = [each for each in found if each not in bare]
     if bare:  # 'Score' or 'Overall' is the one score, unless the others are its parts
-        return len(parts) > 1 and arithmetic.lies_among(_values(bare)[0], _values(parts))
+        alike = [each for each in parts if _scale(each) == _scale(bare[0])]
+        return len(alike) > 1 and arithmetic.lies_among(_values(bare)[0], _values(alike))
     return len(subjects) > 1 or (not parts[0].is_quality and _is_placeholder(parts[0]))
 
 
@@ -247,10 +265,10 @@ def _longest_run(table: Table, found: list[Column]) -> list[Column]:
 
 
 def _as_models(table: Table, found: list[Column]) -> list[Measure]:
-    derived = [each for each in found if columns.is_summary(each.name)]
+    derived = set(found) - set(companions.without_summaries(found))
     if table.per_item:  # a length or a difficulty beside the models is on another scale
         shares = [each for each in found if _scale(each) == 0]
-        derived += [each for each in found if each not in shares] if 2 * len(shares) > len(found) else []
+        derived |= set(found) - set(shares) if 2 * len(shares) > len(found) else set()
     found = [each for each in found if each not in derived] or found
     found = _longest_run(table, found)
     named = [each for each in found if each.is_quality and each.subject]
@@ -311,7 +329,8 @@ def _of_items(table: Table, found: list[Column]) -> list[Column]:
     """Beside items, a column of numbers may be a length or a difficulty rather than a score."""
     if generic := [each for each in found if plain(each.name) == "score"]:
         return generic
-    named = [each for each in found if each.is_quality or each.sampled.verdicts]
+    # Beside a metric, a status says only whether the run went through.
+    named = [each for each in found if each.is_quality] or [each for each in found if each.sampled.verdicts]
     named = [each for each in named if not columns.ends_in(each.name, "transcript")]
     # Beside a score, `error` tells of a failed call; and `result` may only spell out `passed`.
     named = [each for each in named if plain(each.name) != "error"] or named

@@ -7,7 +7,7 @@ import pandas as pd
 
 from evalbook.readers import columns
 from evalbook.readers.cells import labels
-from evalbook.readers.columns import quoted
+from evalbook.readers.columns import plain, quoted
 from evalbook.readers.source import READ_AS
 from evalbook.readers.tables import companions, roles
 from evalbook.readers.tables.table import SECTION, Column, Table
@@ -151,7 +151,7 @@ def _in_columns(table: Table, scored: list[Column]) -> Table:
     simple = len(located) == 1 and not table.per_item and {"task", "metric"} & set(table.roles)
     one_each = not any(each.metric and each.subject != each.name for each in scored)
     if simple and one_each and "n" not in table.roles and not companions.kinds(numeric):
-        models = [each for each in scored if not columns.is_summary(each.name)]
+        models = companions.without_summaries(scored)
         if len(table.index) <= MAX_TURNED and models and (turned := _turned(table, located[0], models)):
             return turned
     return table
@@ -202,7 +202,7 @@ def _rows_are_models(labelled: dict[Column, float], scored: list[Column], table:
     if len(scored) < 2 or crossed:
         return True
     evidence = _for_rows(label, scored, table)
-    if abs(evidence) < 0.25:
+    if abs(evidence) < 0.25 or (abs(evidence) <= 0.5 and not plain(label.name)):
         rows = f"The rows ({quoted(label.names[:3])})", {"models_in": "rows"}
         across = f"The columns ({quoted(each.name for each in scored[:3])})", {"models_in": "columns"}
         table.ask("Which are the models?", *((rows, across) if evidence >= 0 else (across, rows)))
@@ -237,4 +237,8 @@ def orient(table: Table) -> Table:
         table.roles["model"] = models[:1]
     elif stated == "columns" or (not stated and _headings_are_models(scored, table)):
         return _in_columns(table, scored)
+    else:  # a column such as `experiment` may name the one model
+        named = [each for each in table.free if each.is_label and "model" in columns.suggested(each.name)]
+        if named and named[0].distinct == 1 and not named[0].labels.hasnans:
+            table.roles["model"] = named[:1]
     return table

@@ -46,7 +46,12 @@ def _split(column: Column, table: Table) -> dict[str, pd.Series]:
 def _holds_several(column: Column) -> bool:
     """Whether cells open with a number and go on. A size or a setting that is not understood costs no score."""
     name = column.name
-    if columns.suggested(name) or columns.is_setting(name) or columns.is_index(name) or columns.has(name, "spread"):
+    if (
+        columns.suggested(name)
+        or columns.is_setting(name)
+        or columns.is_index(name)
+        or columns.has(name, "spread")
+    ):
         return False
     if not column.sampled.bad.any() or column.is_cost:
         return False
@@ -61,7 +66,9 @@ def split_cells(table: Table) -> None:
     for name, column in table.columns.items():
         if _holds_several(column):
             cells = _split(column, table)
-            split |= {new: Column(new, each.fillna("").rename(new), column.reader) for new, each in cells.items()}
+            split |= {
+                new: Column(new, each.fillna("").rename(new), column.reader) for new, each in cells.items()
+            }
         else:
             split[name] = column
     table.columns = split

@@ -122,7 +122,8 @@ def _withdraw(table: Table) -> None:
     ):
         del roles["seed"]  # each fold was run once, with whatever seed
     epochs = [each for each in table.free if plain(each.name) == "epoch" and each.kind == "number"]
-    if epochs and "step" not in roles and not table.per_item and not needless("step"):
+    named = [] if "model" in roles else [each for each in table.free if each.is_label]
+    if epochs and "step" not in roles and not table.per_item and table.repeats([*table.key(KEY), *named]):
         roles["step"] = epochs[:1]
 
 
@@ -170,7 +171,9 @@ def by_headings(table: Table) -> None:
     }
     for role in ("item", "text", *ROLES):
         hopeful = sorted((each for each in hopes if role in hopes[each]), key=lambda each: hopes[each][role])
-        if role == "model" and len(hopeful) > 1:  # of `model` and `method`, the one that is filled in and varies is what is compared
+        if (
+            role == "model" and len(hopeful) > 1
+        ):  # of `model` and `method`, the one that is filled in and varies is what is compared
             hopeful.sort(key=lambda each: (each.labels.isna().mean() > 0.1, each.distinct < 2))
         if role not in table.roles and (fit := [each for each in hopeful if _bears_out(role, each, table)]):
             several_seeds = role == "seed" and plain(fit[0].name) not in ROLES["seed"]

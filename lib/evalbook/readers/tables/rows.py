@@ -1,5 +1,7 @@
 """What each row is about, as columns of the scores table; and the rows that are no measurements."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -13,11 +15,35 @@ from evalbook.readers.source import LEFT_OUT, READ_AS, WARNING
 from evalbook.readers.tables import arithmetic, keys
 from evalbook.readers.tables.roles import CLEAN
 from evalbook.readers.tables.table import SECTION, Column, Table
+from evalbook.tabular.grids import as_text
 
 MAX_NAMES = 5000  # among which a summary is looked for
 _NOT_ABOUT = ("score", "n", "stderr", "copy")
 _BASELINES = ("mean", "median", "sum", "aggregate", "min", "max", "minimum", "maximum", "all")
 _INDENT = r"^(?:[-–•↳]\s+)"
+
+
+def join_header(table: Table) -> None:
+    """Words right under the header, above most columns of numbers, are more of the header."""
+    numeric = [each for each in table.columns.values() if each.kind == "number"]
+    if len(numeric) < 3 or len(table.index) < 3:
+        return
+    first = pd.Series([each.cells.iloc[0] for each in numeric], dtype=object)
+    if (
+        numeric[0].reader.numbers(first, whole=True).bad.mean() <= 0.8
+        or first.astype("str").str.match(r"\W*\d").any()
+    ):
+        return
+    renamed = {}
+    for name, column in table.columns.items():
+        above = column.parts or (re.sub(r" \(\d+\)$", "", name),)
+        below = as_text(column.cells.iloc[0]).strip()
+        parts = tuple(filter(None, (*above, below))) if column in numeric else (below or name,)
+        renamed[" ".join(parts)] = Column(
+            " ".join(parts), column.cells.iloc[1:], column.reader, parts, column.bold
+        )
+    if len(renamed) == len(table.columns):
+        table.columns = renamed
 
 
 def drop_captions(table: Table) -> None:

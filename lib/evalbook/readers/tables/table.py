@@ -38,7 +38,11 @@ def _without_links(grid: pd.DataFrame) -> pd.DataFrame:
     if len(headings := set(map(text, grid))) == grid.shape[1] and headings != set(grid):
         grid = grid.rename(columns=text)
     top = grid.iloc[:5, :20].to_numpy(object).T
-    linked = [name for name, cells in zip(grid, top, strict=False) if any(re.match(_LINK, str(cell)) for cell in cells)]
+    linked = [
+        name
+        for name, cells in zip(grid, top, strict=False)
+        if any(re.match(_LINK, str(cell)) for cell in cells)
+    ]
     return grid.assign(**{name: grid[name].map(text) for name in linked}) if linked else grid
 
 
@@ -121,7 +125,8 @@ class Column:
         if self.kind != "text":
             return False
         unfit = self.names.str.match(r"https?://|\d{4}[-/.]\d\d?([-/.]\d\d?)?($|[ T])|\d\d?/\d\d?/\d{4}")
-        prose = self.names.str.count(" ") > (40 if self.names.str.startswith("{").all() else 9)
+        spaces = self.names.str.count(" ").to_numpy()
+        prose = (spaces > 9) | (spaces.mean() > 8) if not self.names.str.startswith("{").all() else spaces > 40
         return bool((unfit | prose | (self.names.str.len() > 400)).mean() < 0.5)
 
     @cached_property
@@ -165,6 +170,8 @@ class Table:
     columns: dict[str, Column]
     source: Source
     title: str = ""
+    printed: bool = False
+    """Whether it stands in a document, where its author chose the order of the rows."""
     roles: dict[str, list[Column]] = field(default_factory=dict)
     """For each column of the scores table, the columns that give it."""
     qualifiers: list[Column] = field(default_factory=list)
@@ -188,7 +195,7 @@ class Table:
         if "sections" in about and SECTION not in found:
             sections = pd.Series(about["sections"], dtype="str", name=SECTION).reindex(grid.index)
             found[SECTION] = Column(SECTION, sections, reader)
-        table = cls(found, source, about.get("title", ""))
+        table = cls(found, source, about.get("title", ""), about.get("document", False))
         key = about.get("heading", "") if "levels" in about else ""
         if key and not columns.has(key, "wrapper") and columns.kind_of_name(key) in ("", "model"):
             inner = found[about["levels"][0]]
