@@ -19,6 +19,7 @@ ROLES, FINER, WORDS, NAMES = (
 # In front of 'model' or 'task', these make it another thing than the one that was measured.
 _ANOTHER = {"judge", "base", "teacher", "reference", "grader", "reward", "user", "best", "n", "num", "open"}
 _ANOTHER |= {"train", "training", "pretrain", "pretraining", "pretrained", "extra", "is", "per", "source"}
+_ONLY_ALONE = {"function", "test", "target", "instance", "series", "label", "direction", "index", "path"}
 _SIZE_ENDING = "(_in)?(_(k|m|b|t|ms|s|sec|secs|seconds|min|h|usd|millions?|billions?))?"
 _RUN = re.compile(r"(?i)(?<![a-z])(seed|run|fold|split|trial|rep|repeat)[\s_#=-]*(\d+)(?![a-z\d])")
 
@@ -32,7 +33,9 @@ def plain(heading: str) -> str:
     """A heading in lower case with `_` between its words, and without its brackets: '#Params (B)' is 'params'."""
     heading = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]|ID)", "_", heading[:200])
     heading = unicodedata.normalize("NFKD", heading).lower().replace("δ", "delta ")
-    outside = re.sub(r"[(\[].*?[)\]]|[\u0300-\u036f]", "", heading)
+    heading = re.sub(r"[\u0300-\u036f]", "", heading)
+    outside = re.sub(r"[(\[].*?[)\]]", "", heading)
+    outside = outside if re.search(r"\w", outside) or not re.search(r"[a-z]", heading) else heading
     return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", outside)))
 
 
@@ -96,7 +99,8 @@ def suggested(heading: str) -> dict[str, float]:
 def finer(heading: str) -> str:
     """What a column is if it tells rows apart: 'item', 'task', 'metric', 'model', 'again', 'step' or ''."""
     key = stem(heading)
-    named = (role for role, names in FINER.items() if key in names or key.rpartition("_")[2] in names)
+    last = "" if (last := key.rpartition("_")[2]) in _ONLY_ALONE else last
+    named = (role for role, names in FINER.items() if key in names or last in names)
     return next(named, "") or next((role for role in ("model", "task") if role in suggested(heading)), "")
 
 

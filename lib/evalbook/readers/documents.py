@@ -105,6 +105,18 @@ def _main(tables: list[Read], source: Source) -> Read:
     return largest
 
 
+def _ask_of_sheets(tables: list[Read], source: Source) -> None:
+    """Sheets that are laid out alike add to each other. Unlike ones may be summaries, or about something else."""
+    answers = [(_describe(each), {"table": each.name}) for each in tables]
+    question = InputError(
+        f"its {len(tables)} tables are laid out differently. Which hold the results?",
+        [("All of them", {"table": "all"}), *answers],
+    )
+    if any(each.problem for each in tables):
+        raise question
+    source.doubts.append(question.within(source.name))
+
+
 def _describe(table: Read) -> str:
     about = [f"'{table.heading[:60]}'"] if table.heading else []
     if table.rows is not None and "model" in table.rows:
@@ -122,6 +134,8 @@ def read_tables(grids: dict[str, pd.DataFrame], source: Source) -> list[Read]:
         source.note(LEFT_OUT, text.capital(f"{table.name}: {table.problem}"))
     if len(hopeful) > 1 and source.options.table != "all" and hopeful[0].kind == "paper table":
         hopeful = [_main(hopeful, source)]
+    elif len({tuple(each.headings) for each in hopeful}) > 1 and source.options.table is None:
+        _ask_of_sheets(hopeful, source)
     for table in hopeful or tables[-1:]:
         if table.problem and len(tables) > 1:
             raise type(table.problem)(f"{table.name}: {table.problem.question}", table.problem.answers)

@@ -45,6 +45,12 @@ def is_mean(own: np.ndarray, parts: np.ndarray) -> bool:
     return bool(telling and np.ptp(parts - own, axis=1).max() > 4 * slack)
 
 
+def is_sum(own: np.ndarray, parts: np.ndarray) -> bool:
+    own, parts = _complete(own, parts)
+    slack = min(rounding(own) + rounding(parts) * len(parts), np.abs(own).max(initial=0) / 500)
+    return len(own) > 2 and np.ptp(own) > 0 and bool((np.abs(parts.sum(axis=0) - own) <= slack).all())
+
+
 def weights_of(own: np.ndarray, parts: np.ndarray) -> np.ndarray | None:
     """The weights that make numbers a mean of `parts`, if some do, in more rows than there are weights."""
     own, parts = _complete(own, parts)

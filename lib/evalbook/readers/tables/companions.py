@@ -77,7 +77,9 @@ def _is_difference(column: Column, numeric: Sequence[Column]) -> bool:
 def _is_mean_rank(column: Column, numeric: Sequence[Column]) -> bool:
     """Whether numbers with fractions could be mean ranks. 'Rank' may also be short for reranking."""
     ranked = max(len(column.cells), len(numeric)) if plain(column.name) == "rank" else np.inf
-    return bool(plain(column.name) and not column.is_named and column.known.max(initial=0) <= 1.5 * ranked)
+    return bool(
+        "rank" in plain(column.name) and not column.is_named and column.known.max(initial=0) <= 1.5 * ranked
+    )
 
 
 def without_summaries(models: Sequence[Column]) -> list[Column]:

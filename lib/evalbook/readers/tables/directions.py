@@ -60,10 +60,17 @@ def _by_rank(table: Table, measures: list[Measure]) -> bool | None:
 def _look_like_errors(measures: list[Measure]) -> bool:
     """Whether scores are too small for the accuracies that unnamed scores mostly are."""
     known = np.concatenate([each.column.known for each in measures])
-    top = 1 if known.max(initial=0) <= 1 else 100
-    return len(known) > 3 and bool(
-        (known % 1 > 0).mean() > 0.5 and known.min() > 0 and np.median(known) < top / 5
-    )
+    if len(known) < 4 or (known % 1 > 0).mean() <= 0.5 or known.min() < 0:
+        return False
+    middle = np.median(known)
+    if (
+        "task" not in measures[0].labels
+        and "model" not in measures[0].labels
+        and columns.has(measures[0].column.name, "score")
+    ):
+        # A column that is called a score is one however small, unless it has an error's long tail.
+        return bool(0 < 20 * middle < known.max() and middle < 1 < known.max() and not (known == 0).any())
+    return bool(0 < middle < (1 if known.max() <= 1 else 100) / 4)
 
 
 def _are_unbounded(measures: list[Measure]) -> bool:
@@ -124,8 +131,7 @@ def _settle(table: Table, measures: list[Measure], others_named: bool) -> None:
         table.source.note(READ_AS, f"By {why}, {'lower' if lower else 'higher'} is better in {quoted(names)}.")
         for measure in measures:
             measure.lower = lower
-    # A column that is called a score is one, however small.
-    small = not said and "task" in measures[0].labels and _look_like_errors(measures)
+    small = not said and unnamed and _look_like_errors(measures)
     small |= unnamed and not lower and set(said) <= {"its title"} and _rise_downwards(table, measures)
     small |= not said and unnamed and len(measures) > 1 and _are_unbounded(measures)
     if not any(map(metrics.find, names)) or not others_named:

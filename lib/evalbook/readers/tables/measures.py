@@ -83,6 +83,11 @@ def _is_rescaled_mean(column: Column, found: list[Column]) -> bool:
     return weights is not None and (weights > arithmetic.NO_WEIGHT).sum() > 1
 
 
+def _is_total(column: Column, found: list[Column]) -> bool:
+    others = _values([each for each in found if each is not column])
+    return len(others) > 2 and arithmetic.is_sum(_values([column])[0], others)
+
+
 def _without_averages(table: Table, found: list[Column], groups: dict[Column, str]) -> list[Column]:
     """Without the columns that sum up others. The parts of a subtotal become its group."""
     named = [each for each in found if columns.is_average(each.name) or _is_generic(each)]
@@ -104,7 +109,9 @@ def _without_averages(table: Table, found: list[Column], groups: dict[Column, st
             derived.add(parts[at])
             if len(block) < len(parts) - 1:
                 groups |= {parts[part]: parts[at].subject or parts[at].name for part in block}
-        derived |= {each for each in (parts[0], parts[-1]) if _is_rescaled_mean(each, parts)}
+        derived |= {
+            each for each in (parts[0], parts[-1]) if _is_rescaled_mean(each, parts) or _is_total(each, parts)
+        }
     table.leave_out([each for each in found if each in derived], "an average, not a task")
     return [each for each in found if each not in derived]
 
@@ -269,6 +276,15 @@ def _as_models(table: Table, found: list[Column]) -> list[Measure]:
     if table.per_item:  # a length or a difficulty beside the models is on another scale
         shares = [each for each in found if _scale(each) == 0]
         derived |= set(found) - set(shares) if 2 * len(shares) > len(found) else set()
+    elif len(table.index) > 5:  # a model whose scores are in percent beside fractions still follows the others
+        usual = np.bincount([_scale(each) for each in found]).argmax()
+        peers = [each for each in found if _scale(each) == usual]
+        strangers = [
+            each for each in found if each not in peers and 4 * len(peers) >= 3 * len(found) and usual < 2
+        ]
+        derived |= {
+            each for each in strangers if not arithmetic.agreement(_values([each])[0], _mean_of(peers)) > 0.5
+        }
     found = [each for each in found if each not in derived] or found
     found = _longest_run(table, found)
     named = [each for each in found if each.is_quality and each.subject]

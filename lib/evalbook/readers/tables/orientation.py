@@ -43,14 +43,21 @@ def _label_columns(table: Table) -> dict[Column, float]:
     size = len(table.index)
     before = table.distinct(located) * (bool(located) and table.repeats(located))
     needed = not located or before > 0
-    merits = {}
+    order, merits = list(table.columns.values()), {}
+    first_score = next((at for at, each in enumerate(order) if each.is_quality and not located), len(order))
     for place, column in enumerate(each for each in table.free if each.is_label and each.name != SECTION):
         kind, share = column.leaning
         hinted, modelled = "model" in columns.suggested(column.name), share if kind == "model" else -share
         filled = 2 * column.labels.count() >= len(table.index) and (
             column.distinct > 1 or len(table.index) == 1
         )
-        if filled and (needed or (hinted and modelled > 0.5)):
+        wordy = not hinted and column.names.str.count(" ").to_numpy().mean() > 5 and modelled < 0.5
+        if (
+            filled
+            and not wordy
+            and not columns.ends_in(column.name, "remark")
+            and (needed or (hinted and modelled > 0.5))
+        ):
             other = columns.finer(column.name) not in ("", "model", "again") or names_items(column, table)
             cells = table.distinct([*located, column])
             if cells > before:
@@ -61,7 +68,7 @@ def _label_columns(table: Table) -> dict[Column, float]:
                     + bool(located) * cells / size
                     - 2 * other
                 )
-                merits[column] -= 0.25 * place
+                merits[column] -= 0.25 * place + (order.index(column) > first_score)
     return dict(sorted(merits.items(), key=lambda each: -each[1]))
 
 
