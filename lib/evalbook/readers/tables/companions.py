@@ -11,6 +11,7 @@ from evalbook.readers.columns import WORDS, plain
 from evalbook.readers.tables import arithmetic
 from evalbook.readers.tables.table import Column
 
+Beside = dict[Column, tuple[str, Column | None]]  # what each holds, and the score that it names
 _KINDS = ("stderr", "spread", "low", "high", "extreme")
 _FILLER = {"mean", "avg", "average", "score", "none", "95", "pct", "percent"}
 
@@ -26,11 +27,11 @@ def _essence(key: str) -> frozenset[str]:
     return frozenset(key.split("_")) - _FILLER - {""}
 
 
-def kinds(candidates: Sequence[Column]) -> dict[Column, tuple[str, Column | None]]:
+def kinds(candidates: Sequence[Column]) -> Beside:
     """The columns that belong to another: what each holds, and that other where the heading names it."""
     codes = columns.languages(column.name for column in candidates)
     owners = {_essence(plain(column.name)): column for column in reversed(candidates)}
-    found: dict[Column, tuple[str, Column | None]] = {}
+    found: Beside = {}
     for column in (each for each in candidates if each.name not in codes):
         if column.name.strip(" (0123456789)") in ("±", "+/-"):
             found[column] = "spread", None
@@ -60,6 +61,16 @@ def kinds(candidates: Sequence[Column]) -> dict[Column, tuple[str, Column | None
     return found
 
 
+def interval_ends(found: Sequence[Column]) -> Beside:
+    """Two columns after a metric that lie just below and above it throughout, whatever they are called."""
+    ends: Beside = {}
+    for own, low, high in zip(found, found[1:], found[2:], strict=False):
+        unknown = not any(columns.is_benchmark(each.name) or metrics.is_bare(each.name) for each in (low, high))
+        if own.is_quality and unknown and arithmetic.brackets(own.top, low.top, high.top):
+            ends |= {low: ("low", own), high: ("high", own)}
+    return ends
+
+
 def _is_difference(column: Column, numeric: Sequence[Column]) -> bool:
     """Whether a column compares other scores: its heading says nothing else, or its numbers are signed or small."""
     if not columns.has(column.name, "difference") or not len(column.known):
@@ -85,13 +96,13 @@ def _is_mean_rank(column: Column, numeric: Sequence[Column]) -> bool:
 def without_summaries(models: Sequence[Column]) -> list[Column]:
     """Without the columns that sum up the others. 'Avg' always does, but a model may be called ALL or Median."""
     named = [each for each in models if columns.is_summary(each.name)]
-    others = [each.numbers.value[:400] for each in models if each not in named]
+    others = [each.top for each in models if each not in named]
     summaries = [
         each
         for each in named
         if not others
         or plain(each.name) not in WORDS["whole"]
-        or arithmetic.sums_up(each.numbers.value[:400], np.array(others))
+        or arithmetic.sums_up(each.top, np.array(others))
     ]
     return [each for each in models if each not in summaries]
 

@@ -11,137 +11,156 @@ from evalbook.readers import columns
 from evalbook.readers.columns import plain, quoted
 from evalbook.readers.source import READ_AS
 from evalbook.readers.tables import arithmetic
+from evalbook.readers.tables.boards import FEW
 from evalbook.readers.tables.measures import Measure
-from evalbook.readers.tables.table import Table
+from evalbook.readers.tables.table import Table, mean_of, values_of
 
 _LOWER = re.compile(r"(?i)(lower|smaller|less)( \w+){0,3} better|↓|\\downarrow")
 _HIGHER = re.compile(r"(?i)(higher|larger)( \w+){0,3} better|↑|\\uparrow")
 _CORPORA = ("c4", "ptb", "pile", "the_pile")  # perplexities beside WikiText, and anything elsewhere
 
+Sign = tuple[bool, bool]  # whether lower is better, and whether that is firm
 
-def _by_title(title: str, others_named: bool) -> tuple[bool | None, bool]:
-    """Whether a title says that lower is better, and whether it says so firmly."""
+
+def _by_title(table: Table, unnamed: bool, others_named: bool) -> Sign | None:
+    """Where a heading has a metric of its own, the title may be about that column alone, and is not firm."""
+    corner = [each.name for each in table.key(["model", "task"]) if metrics.find(each.name)]
+    title = " . ".join([*corner, table.title])
     named = [each.lower for each in metrics.mentioned(title)]
     lower, higher = bool(_LOWER.search(title)), bool(_HIGHER.search(title))
-    opening = metrics.mentioned(" ".join(re.sub(r"(?i)^\W*table \w+", "", title).split()[:8]))
-    if lower != higher and not others_named and (not named or named[0] == lower):
+    if lower != higher and not others_named and named[:1] in ([], [lower]):
         return lower, True
+    if not unnamed:
+        return None
     if named:
-        # Where a heading has a metric of its own, the title may be about that column alone.
-        return named[0], (not named[0] or (bool(opening) and all(named) and not others_named))
-    return None, False
+        opening = metrics.mentioned(" ".join(re.sub(r"(?i)^\W*table \w+", "", title).split()[:8]))
+        return named[0], not any(named) or (bool(opening) and all(named) and not others_named)
+    named = [each.lower for each in metrics.mentioned(table.source.stem)]
+    return (named[0], not named[0]) if named else None
 
 
-def _by_bold(measures: list[Measure]) -> bool | None:
-    """Whether the bold numbers are their columns' least, or their largest."""
+def _by_bold(measures: list[Measure]) -> Sign | None:
+    """By whether the bold numbers are their columns' least, or their largest."""
     least = largest = 0
     for column in (each.column for each in measures if each.column.bold):
         values = column.numbers.value
         bold = values[column.cells.index.isin(list(column.bold))]
-        if np.isfinite(values).sum() > 1 and 2 * len(bold) <= np.isfinite(values).sum():
+        if 2 * len(bold) <= np.isfinite(values).sum():
             low, high = (bool((bold == end(values)).any()) for end in (np.nanmin, np.nanmax))
             least, largest = least + (low and not high), largest + (high and not low)
-    return None if max(least, largest) <= 2 * min(least, largest) else least > largest
+    return (least > largest, True) if max(least, largest) > 2 * min(least, largest) else None
 
 
-def _by_rank(table: Table, measures: list[Measure]) -> bool | None:
+def _by_rank(table: Table, measures: list[Measure]) -> Sign | None:
     ranks = [
         each
         for each in table.columns.values()
-        if each.whole and plain(each.name).rpartition("_")[2] in ("rank", "ranking")
+        if re.search("(^|_)rank(ing)?$", plain(each.name)) and each.whole
     ]
     if not ranks or len(table.index) < 4:
         return None
-    values = np.array([each.column.numbers.value for each in measures])
-    together = arithmetic.agreement(ranks[0].numbers.value, np.nansum(values, axis=0))
-    return together > 0 if abs(together) > 0.8 else None
+    together = arithmetic.agreement(ranks[0].top, mean_of([each.column for each in measures]))
+    return (together > 0, True) if abs(together) > 0.8 else None
+
+
+def _by_benchmarks(table: Table, measures: list[Measure]) -> Sign | None:
+    tasks = [each.labels["task"] for each in measures if "task" in each.labels]
+    tasks += [name for column in table.key(["task"]) for name in column.names]
+    usual = [found.lower for found in map(metrics.usual, tasks) if found]
+    return (
+        (2 * sum(usual) > len(usual), len(set(usual)) == 1) if usual and 4 * len(usual) >= len(tasks) else None
+    )
 
 
 def _look_like_errors(measures: list[Measure]) -> bool:
-    """Whether scores are too small for the accuracies that unnamed scores mostly are."""
+    """Whether unnamed scores are unlike the accuracies that they mostly are: too small, or far past 100."""
+    middles = [np.median(np.abs(each.column.known)) for each in measures if len(each.column.known)]
+    if len(middles) > 1 and np.median(middles) > 100:
+        return not any(columns.kind_of_name(each.labels.get("task", "")) == "task" for each in measures)
     known = np.concatenate([each.column.known for each in measures])
     if len(known) < 4 or (known % 1 > 0).mean() <= 0.5 or known.min() < 0:
         return False
-    middle = np.median(known)
-    if (
-        "task" not in measures[0].labels
-        and "model" not in measures[0].labels
-        and columns.has(measures[0].column.name, "score")
-    ):
+    middle, top = np.median(known), known.max()
+    if len(measures) == 1 and columns.has(measures[0].column.name, "score"):
         # A column that is called a score is one however small, unless it has an error's long tail.
-        return bool(0 < 20 * middle < known.max() and middle < 1 < known.max() and not (known == 0).any())
-    return bool(0 < middle < (1 if known.max() <= 1 else 100) / 4)
-
-
-def _are_unbounded(measures: list[Measure]) -> bool:
-    """Whether most columns pass 100, as errors, times, returns and predictions all may."""
-    named = any(columns.kind_of_name(each.labels.get("task", "")) == "task" for each in measures)
-    return not named and bool(np.mean([np.median(np.abs(each.column.known)) > 100 for each in measures]) >= 0.5)
+        return bool(known.min() > 0 and middle < 1 < top and 20 * middle < top)
+    return bool(0 < middle < (1 if top <= 1 else 100) / 4)
 
 
 def _rise_downwards(table: Table, measures: list[Measure]) -> bool:
-    """Whether a long board is sorted from the least score up, as boards of errors are."""
-    first = measures[0].column.numbers.value
-    board = (
-        table.printed and "model" in table.roles and not table.repeats(table.roles["model"]) and len(first) >= 6
-    )
-    return board and not measures[0].column.whole and bool((np.diff(first) >= 0).all() and np.ptp(first) > 0)
+    """Whether a printed board is sorted from the least score up, as boards of errors are."""
+    first = measures[0].column
+    if not table.printed or len(table.index) < FEW or first.whole or table.repeats(table.key(["model"])):
+        return False
+    return bool((np.diff(first.top) >= 0).all() and np.ptp(first.top) > 0)
 
 
 def _ask_of_contraries(table: Table, measures: list[Measure]) -> None:
-    """A column that falls as the other tasks rise may be an error among accuracies, or no score at all."""
-    if len(measures) < 2 or len(table.index) < 6 or "model" not in table.roles or len(measures) > 100:
+    """An unknown column that falls as the other tasks rise may be an error among accuracies, or no score at all."""
+    if not 1 < len(measures) <= 100 or len(table.index) < FEW or "model" not in table.roles:
         return
-    ranks = pd.DataFrame([each.column.numbers.value[:400] for each in measures]).T.rank(pct=True)
-    limit = min(-0.5, NormalDist().inv_cdf(0.002 / len(measures)) / np.sqrt(len(ranks) - 1))
-    names = [
-        each.labels["task"]
-        for at, each in enumerate(measures)
-        if each.lower is None
-        and "task" in each.labels
-        and not each.column.metric
-        and columns.kind_of_name(each.column.name) != "task"
-        and arithmetic.agreement(ranks[at].to_numpy(), ranks.drop(columns=at).mean(axis=1).to_numpy()) < limit
-    ]
-    for name in names[:2]:
-        heading = next(each.column.name for each in measures if each.labels.get("task") == name)
-        question = scores.which_way([name], f"The better a model is elsewhere, the lower its '{name}'.")
-        table.ask(question.question, *question.answers, ("It is no score", {"ignore": [heading]}))
+    ranks = pd.DataFrame(values_of([each.column for each in measures]).T).rank(pct=True)
+    beyond_chance = min(-0.5, NormalDist().inv_cdf(0.002 / len(measures)) / np.sqrt(len(ranks) - 1))
+    for at, measure in enumerate(measures):
+        column, task = measure.column, measure.labels.get("task")
+        if (
+            not task
+            or measure.lower is not None
+            or column.metric
+            or columns.kind_of_name(column.name) == "task"
+        ):
+            continue
+        others = (ranks.sum(axis=1) - ranks[at]) / (ranks.count(axis=1) - 1)
+        if arithmetic.agreement(ranks[at].to_numpy(), others.to_numpy()) < beyond_chance:
+            question = scores.which_way([task], f"The better a model is elsewhere, the lower its '{task}'.")
+            table.ask(question.question, *question.answers, ("It is no score", {"ignore": [column.name]}))
 
 
 def _settle(table: Table, measures: list[Measure], others_named: bool) -> None:
-    """Give a direction to scores that share one unknown metric, or note the doubt."""
+    """Give a direction to scores that share one unnamed or unknown metric, or note the doubt."""
     names = [each.labels.get("metric") or each.labels.get("task") or metrics.UNNAMED for each in measures]
     unnamed = not measures[0].labels.get("metric")
-    tasks = [*names, *(name for each in table.key(["task"]) for name in each.names)]
-    usual = [found.lower for found in map(metrics.usual, tasks) if found] if unnamed else []
-    corner = [each.name for each in table.key(["model", "task"]) if metrics.find(each.name)]
-    title, firm = _by_title(" . ".join([*corner, table.title, table.source.stem]), others_named)
-    signs = {
-        "its bold numbers": _by_bold(measures),
-        "its ranks": _by_rank(table, measures),
-        "its title": title if unnamed or (firm and title and _LOWER.search(table.title)) else None,
-    }
-    said = {why: lower for why, lower in signs.items() if lower is not None}
-    if not said and usual and unnamed:
-        said, firm = {"its benchmarks' usual metric": 2 * sum(usual) > len(usual)}, len(set(usual)) == 1
-    why, lower = next(iter(said.items()), ("", False))
-    sure = len(set(said.values())) == 1 and (firm or list(said) != ["its title"])
-    if lower or (said and not unnamed):
+    shown = {"its bold numbers": _by_bold(measures), "its ranks": _by_rank(table, measures)}
+    told = {"its title": _by_title(table, unnamed, others_named)}
+    signs = {why: sign for why, sign in (shown | told).items() if sign}
+    if unnamed and not signs and (usual := _by_benchmarks(table, measures)):
+        signs = {"its benchmarks' usual metric": usual}
+    why, (lower, _) = next(iter(signs.items()), ("", (False, False)))
+    if lower or (signs and not unnamed):
         table.source.note(READ_AS, f"By {why}, {'lower' if lower else 'higher'} is better in {quoted(names)}.")
         for measure in measures:
             measure.lower = lower
-    small = not said and unnamed and _look_like_errors(measures)
-    small |= unnamed and not lower and set(said) <= {"its title"} and _rise_downwards(table, measures)
-    small |= not said and unnamed and len(measures) > 1 and _are_unbounded(measures)
-    if not any(map(metrics.find, names)) or not others_named:
-        _ask_of_contraries(table, measures)
-    if small or (said and not sure):
+    if signs:
+        doubtful = len({way for way, _ in signs.values()}) > 1 or not any(firm for _, firm in signs.values())
+    else:
+        doubtful = unnamed and _look_like_errors(measures)
+    if doubtful or (unnamed and not lower and not any(shown.values()) and _rise_downwards(table, measures)):
         asked = [metrics.UNNAMED] if unnamed and not others_named else list(dict.fromkeys(names))
         question = scores.which_way(
             asked, f"Nothing says for sure what the numbers in {quoted(names)} measure."
         )
-        table.ask(question.question, *question.answers[:: -1 if lower else 1])
+        table.ask(question.question, *(question.answers[::-1] if lower else question.answers))
+    _ask_of_contraries(table, measures)
+
+
+def _is_vague(name: str) -> bool:
+    """Whether a name has no direction, or has one only because it ends in a word like 'score' or 'test'."""
+    found = metrics.find(name)
+    return not found or (found.name == metrics.UNNAMED and metrics.said_lower(name) is None)
+
+
+def _each_by_its_benchmark(table: Table, unnamed: list[Measure]) -> None:
+    """Where perplexities stand beside accuracies, each known benchmark keeps its own direction."""
+    usual = {each: metrics.usual(each.labels.get("task", "")) for each in unnamed}
+    if len({found.lower for found in usual.values() if found}) < 2:
+        return
+    lower = [
+        each for each, found in usual.items() if (found and found.lower) or plain(each.column.name) in _CORPORA
+    ]
+    table.source.note(READ_AS, f"Lower is better in {quoted(each.column.name for each in lower)}, as is usual.")
+    for measure in lower:
+        measure.lower = True
+        unnamed.remove(measure)
 
 
 def direct(table: Table, measures: list[Measure]) -> None:
@@ -154,33 +173,20 @@ def direct(table: Table, measures: list[Measure]) -> None:
     if named_by or "lower_is_better" in table.roles:
         return
     stated = {*table.source.options.lower_is_better, *table.source.options.higher_is_better}
-    open_: dict[str, list[Measure]] = {}
+    by_metric: dict[str, list[Measure]] = {"": []}
     for measure in measures:
-        metric, task = measure.labels.get("metric", ""), measure.labels.get("task", "")
-        named = metrics.find(metric or task)
-        if not named and (measure.column.sampled.verdicts or measure.column.is_named):
-            measure.lower = bool(measure.column.metric and measure.column.metric.lower)
-        elif not {metric or metrics.UNNAMED, task} & stated and (not named or _is_vague(metric or task)):
-            open_.setdefault(metric, []).append(measure)
-    unnamed = open_.get("", [])
-    usual = {each: metrics.usual(each.labels.get("task", "")) for each in unnamed}
-    if any(each and each.lower for each in usual.values()) and any(
-        each and not each.lower for each in usual.values()
-    ):
-        # Perplexities beside accuracies: each known benchmark keeps its own direction.
-        for measure, found in usual.items():
-            if (found and found.lower) or plain(measure.labels["task"]) in _CORPORA:
-                measure.lower = True
-                open_[""].remove(measure)
-        lowered = quoted(each.column.name for each in usual if each.lower)
-        table.source.note(READ_AS, f"Lower is better in {lowered}, as in their usual metric.")
-    others_named = len(unnamed) < sum(not each.column.is_cost for each in measures)
+        column, metric, task = measure.column, measure.labels.get("metric", ""), measure.labels.get("task", "")
+        measured = column.is_named and bool(
+            metric or "model" not in measure.labels
+        )  # a model may be called MAE
+        if not metrics.find(metric or task) and (column.sampled.verdicts or measured):
+            measure.lower = bool(column.metric and column.metric.lower)
+        elif _is_vague(metric or task) and not {metric or metrics.UNNAMED, task} & stated:
+            by_metric.setdefault(metric, []).append(measure)
+    _each_by_its_benchmark(table, by_metric[""])
+    others_named = len(by_metric[""]) < sum(not each.column.is_cost for each in measures)
+    # Beside a known metric, an unknown one is not the main one, and needs no direction.
     any_known = any(each.column.is_quality and not _is_vague(each.column.name) for each in measures)
-    for same in (same for metric, same in open_.items() if same and not (metric and any_known)):
-        _settle(table, same, others_named)
-
-
-def _is_vague(name: str) -> bool:
-    """Whether a name has a direction only because it ends in a word like 'score' or 'test'."""
-    found = metrics.find(name)
-    return bool(found) and found.name == metrics.UNNAMED and metrics.said_lower(name) is None  # type: ignore[union-attr]
+    for metric, same in by_metric.items():
+        if same and not (metric and any_known):
+            _settle(table, same, others_named)

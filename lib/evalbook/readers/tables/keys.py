@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evalbook import scores
-from evalbook.errors import InputError
+from evalbook.errors import Choice, InputError
 from evalbook.readers import columns
 from evalbook.readers.cells import labels
 from evalbook.readers.columns import plain, quoted
@@ -70,32 +70,21 @@ def _scored(table: Table) -> list[Column]:
 
 def _could_tell(column: Column, table: Table, scored: list[Column]) -> bool:
     """Whether a column may be part of what a row is about, and is no outcome of it."""
-    name = column.name
+    name, named, logged = column.name, columns.finer(column.name), "step" in table.roles
     if column in scored[:1] or column.is_quality or column in table.named(table.source.options.tasks):
         return False
-    if column.kind == "text" and columns.has(name, "spread"):
-        return False
     if column.kind == "text":
-        return (
-            column.is_label
-            and not columns.ends_in(name, "transcript")
-            and plain(name) not in ("status", "result", "score")
-        )
-    if column.kind == "flag":
-        return not table.per_item
-    if column.kind == "empty" or (columns.is_index(name) and not columns.finer(name)):
+        outcome = plain(name) in ("status", "result", "score") or columns.ends_in(name, "transcript")
+        return column.is_label and not outcome and not columns.has(name, "spread")
+    if column.kind != "number":
+        return column.kind == "flag" and not table.per_item
+    if (columns.is_index(name) and not named) or (named == "step" and logged):
         return False
-    if columns.finer(name) == "step" and "step" in table.roles:
-        return False
-    if columns.finer(name) in ("again", "step", "item", "task") and (column.whole or "epoch" in plain(name)):
+    if named in ("again", "step", "item", "task") and (column.whole or "epoch" in plain(name)):
         return True
     few = 2 * len(column.names) <= len(column.sample) and (column.whole or len(column.names) <= 12)
-    if columns.is_setting(name):
-        return (
-            few
-            if "step" in table.roles
-            else companions.is_round(column) or columns.is_setting(name, surely=True)
-        )
+    if columns.is_setting(name) and not logged:
+        return companions.is_round(column) or columns.is_setting(name, surely=True)
     return few and not columns.is_count(name) and not (column.binary and table.per_item)
 
 
@@ -112,33 +101,40 @@ def _counts_up(column: Column) -> bool:
     return column.whole and column.known.min() in (0, 1) and np.ptp(column.known) < column.distinct
 
 
-def _run_or_step(column: Column, table: Table, key: list[Column], role: str) -> str:
-    """A column that numbers runs or episodes may count the steps of training instead, if the scores follow it."""
+def _follow(column: Column, table: Table, key: list[Column]) -> bool:
+    """Whether the scores rise or fall with a column, as they do with the steps of training."""
     scored = _scored(table)
-    if table.per_item or not column.whole or not scored:
-        return role
-    if arithmetic.trend(scored[0].numbers.value, column.numbers.value, table.groups(key)):
+    if table.per_item or "step" in table.roles or not column.whole or not scored:
+        return False
+    return arithmetic.trend(scored[0].numbers.value, column.numbers.value, table.groups(key))
+
+
+def _run_or_step(column: Column, table: Table, key: list[Column], role: str) -> str:
+    """A column that numbers runs or episodes may count the steps of training instead."""
+    if _follow(column, table, key):
         table.ask(
             f"The scores follow '{column.name}'. What does it count?",
             ("Steps of training, of which the last counts", {"columns": {"step": [column.name]}}),
             ("Separate runs or episodes, which all count", {"columns": {role: [column.name]}}),
         )
         return "step"
-    return role if role == "item" or _counts_up(column) or "iter" not in plain(column.name) else "step"
+    strided = column.whole and not _counts_up(column) and "iter" in plain(column.name)
+    return "step" if strided and not table.per_item else role
 
 
-def _role_of(column: Column, table: Table, key: list[Column]) -> str:
-    """What a column is that most models have several values of. 'model' makes it part of their names."""
-    named, again = columns.finer(column.name), "repeat" if table.per_item else "seed"
+def _by_heading(column: Column, table: Table, key: list[Column]) -> str:
+    named = columns.finer(column.name)
     if named == "again" or (named == "step" and table.per_item):
-        return again if column.kind == "text" else _run_or_step(column, table, key, again)
-    if named == "step" and column.kind == "number":
-        return "step"
+        return _run_or_step(column, table, key, _again(table))
     if named == "item":
         return _run_or_step(column, table, key, "item")
-    if named in ("metric", "task"):
-        return "item" if named == "task" and not table.per_item and column.distinct >= 20 * MANY else named
-    kind, share = column.leaning
+    if named == "task" and not table.per_item and column.distinct >= 20 * MANY:
+        return "item"
+    return named if named in ("metric", "task") or (named == "step" and column.kind == "number") else ""
+
+
+def _by_cells(column: Column, table: Table, key: list[Column]) -> str:
+    (kind, share), named = column.leaning, columns.finer(column.name)
     if kind in ("task", "metric") and share >= 0.3 and named != "model":
         return kind
     if (
@@ -148,49 +144,38 @@ def _role_of(column: Column, table: Table, key: list[Column]) -> str:
         and names_items(column, table)
     ):
         return "item"
-    scored = _scored(table)
-    along = column.kind == "number" and not table.per_item and "step" not in table.roles and bool(scored)
-    if (
-        along
-        and column.distinct >= MANY
-        and arithmetic.trend(scored[0].numbers.value, column.numbers.value, table.groups(key))
-    ):
+    if column.distinct >= MANY and _follow(column, table, key):
         return _run_or_step(column, table, key, "seed")
     if table.across == "model":
         return "task"
-    if named == "model" or kind == "model" or column.kind == "flag" or columns.is_setting(column.name):
+    if "model" in (named, kind) or column.kind == "flag" or columns.is_setting(column.name):
         return "model"
-    if "model" not in table.roles and not _counts_up(column):
-        table.ask(
-            f"No column names the models. What are {quoted(column.names[:3])} in '{column.name}'?",
-            ("The models", {"columns": {"model": [each.name for each in (*table.qualifiers, column)]}}),
-            (
-                "Tasks of one model",
-                {"columns": {"task": [each.name for each in (*table.key(["task"]), column)]}},
-            ),
-            ("Runs of one model", {"columns": {again: [column.name]}}),
-        )
-        return "model"
+    many = column.distinct >= MANY and not table.per_item
     if _counts_up(column) and column.distinct > 2:
-        return _run_or_step(
-            column, table, key, "item" if column.distinct >= MANY and not table.per_item else again
-        )
-    one_model = table.distinct(table.key(["model"])) == 1
-    if (column.distinct >= MANY or (one_model and not plain(column.name))) and not table.per_item:
-        return "task"
+        return _run_or_step(column, table, key, "item" if many else _again(table))
+    keyed = not plain(column.name) and not table.per_item and table.distinct(table.key(["model"])) == 1
+    return "task" if "model" in table.roles and (many or keyed) else ""
 
-    def also(role: str) -> dict[str, dict[str, list[str]]]:
-        return {"columns": {role: [each.name for each in (*table.key([role]), column)]}}
+
+def _by_asking(column: Column, table: Table) -> str:
+    def also(role: str) -> Choice:
+        held = table.key([role]) or table.qualifiers * (role == "model")
+        return {"columns": {role: [each.name for each in (*held, column)]}}
 
     answers = {
         "task": ("Tasks, which all count", also("task")),
         "model": ("Settings, each of which is a model of its own", also("model")),
-        again: ("Runs of the same thing", also(again)),
+        "again": ("Runs of the same thing", also(_again(table))),
     }
-    likeliest = "model" if "task" in table.roles else "task"
-    question = f"Each model has rows for {quoted(column.names[:3])} in '{column.name}'. What are those?"
+    likeliest = "model" if "task" in table.roles or "model" not in table.roles else "task"
+    question = f"Rows differ only in '{column.name}', as in {quoted(column.names[:3])}. What are those?"
     table.ask(question, answers.pop(likeliest), *answers.values())
     return likeliest
+
+
+def _again(table: Table) -> str:
+    """The role of a column that numbers the same measurement again."""
+    return "repeat" if table.per_item else "seed"
 
 
 def _best(candidates: list[Column], table: Table, key: list[Column]) -> Column | None:
@@ -206,53 +191,54 @@ def _best(candidates: list[Column], table: Table, key: list[Column]) -> Column |
     return min(gains, key=merit, default=None)
 
 
+def _crossed(candidates: list[Column], table: Table, key: list[Column]) -> Column | None:
+    """The column that most rows repeat for, if most do."""
+    if 3 * table.distinct(key) > 2 * len(table.index):
+        return None
+    crossed = [each for each in candidates if _is_crossed(each, table)]
+    if table.repeats([*key, *crossed]):
+        # Without a name for it, a column of numbers must tell all rows apart to be more than an outcome.
+        unnamed = [
+            each for each in crossed if not columns.finer(each.name) and not columns.is_setting(each.name)
+        ]
+        crossed = [each for each in crossed if each.kind != "number" or each not in unnamed]
+    return _best(crossed, table, key)
+
+
+def _qualifier(candidates: list[Column], table: Table, key: list[Column]) -> Column | None:
+    """The column that tells apart the few models that share a name."""
+    if _best(table.key(["version"]), table, key):
+        return table.add("@", table.roles["version"][0].cells)
+    describing = [each for each in candidates if each.kind != "number" or columns.is_setting(each.name)]
+    if located := table.key(("task", "item", "text", "step")):
+        # Neither what goes with the task or the item, nor what is new in every row, describes a model.
+        cells, size = table.distinct(located), len(table.index)
+        describing = [
+            each for each in describing if table.distinct([*located, each]) > cells and each.distinct < size
+        ]
+    return None if table.across == "model" else _best(describing, table, key)
+
+
 def _complete(table: Table) -> None:
     """Add columns to the key until no row repeats it, or none helps."""
-    size, scored = len(table.index), _scored(table)
+    scored = _scored(table)
     # A time stamp or a size that is new in most rows tells them apart by accident.
-    incidental = [each for each in table.key(("date", *scores.BUDGETS)) if 2 * each.distinct > size > 8]
-    while True:
-        key = [each for each in (*table.key(KEY), *table.qualifiers) if each not in incidental]
-        if (cells := table.distinct(key)) == size:
-            return
-        settled = bool(incidental) and not table.repeats([*key, *incidental])
+    incidental = [
+        each for each in table.key(("date", *scores.BUDGETS)) if 2 * each.distinct > len(table.index) > 8
+    ]
+    while table.repeats(
+        key := [each for each in (*table.key(KEY), *table.qualifiers) if each not in incidental]
+    ):
         candidates = [each for each in table.free if _could_tell(each, table, scored)]
-        crossed = []
-        if 3 * cells <= 2 * size:
-            crossed = [each for each in candidates if _is_crossed(each, table)]
-        # Without a name for it, a column of numbers must tell all rows apart to be more than an outcome.
-        crossed = [
-            each
-            for each in crossed
-            if each.kind != "number"
-            or columns.finer(each.name)
-            or columns.is_setting(each.name)
-            or not table.repeats([*key, *crossed])
-        ]
-        if column := _best(crossed, table, key):
-            role = _role_of(column, table, key)
-        elif "version" in table.roles and not settled and _best(table.roles["version"], table, key):
-            column, role = table.add("@", table.roles["version"][0].cells), "model"
-        else:
-            describing = [each for each in candidates if each.kind != "number" or columns.is_setting(each.name)]
-            # What goes with the task or the item describes that, and no model.
-            located = table.key(("task", "item", "text"))
-            describing = [
-                each
-                for each in describing
-                if not located or table.distinct([*located, each]) > table.distinct(located)
-            ]
-            if settled or table.across == "model" or not (column := _best(describing, table, key)):
-                return
+        if "step" in table.roles:  # a log leaves out what a row does not measure
+            candidates = [each for each in candidates if not each.labels.hasnans]
+        if column := _crossed(candidates, table, key):
+            role = _by_heading(column, table, key) or _by_cells(column, table, key) or _by_asking(column, table)
+        elif table.repeats([*key, *incidental]) and (column := _qualifier(candidates, table, key)):
             role = "model"
-            if column.distinct == size and table.key(("task", "item", "text", "step")):
-                return
-        if role == "model" and "model" not in table.roles and column.labels.hasnans and "step" in table.roles:
-            return  # a log leaves out what a row does not measure
-        if role == "model":
-            table.qualifiers.append(column)
         else:
-            table.roles.setdefault(role, []).append(column)
+            return
+        (table.qualifiers if role == "model" else table.roles.setdefault(role, [])).append(column)
 
 
 def _repeated_rows(table: Table, key: list[Column]) -> None:
@@ -260,7 +246,7 @@ def _repeated_rows(table: Table, key: list[Column]) -> None:
     groups, scored = table.groups(key), _scored(table)
     copy = pd.Series(groups).groupby(groups).cumcount().to_numpy()
     sizes = np.bincount(groups)[np.unique(groups)]
-    regular = np.mean(sizes > 1) > 0.8 and (len(sizes) > 1 or "model" not in table.roles or sizes[0] > 2)
+    regular = (np.mean(sizes > 1) > 0.8 and (len(sizes) > 1 or "model" not in table.roles)) or sizes.mean() > 2
     located = bool(table.key(("task", "metric", "item", "text")))
     values = pd.DataFrame({"key": groups} | {each.name: each.numbers.value for each in scored[:20]})
     clash = values.dropna(subset=list(values)[1:], how="all").drop_duplicates()["key"].duplicated()

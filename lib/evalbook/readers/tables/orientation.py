@@ -9,7 +9,7 @@ from evalbook.readers import columns
 from evalbook.readers.cells import labels
 from evalbook.readers.columns import plain, quoted
 from evalbook.readers.source import READ_AS
-from evalbook.readers.tables import companions, roles
+from evalbook.readers.tables import companions, measures, roles
 from evalbook.readers.tables.table import SECTION, Column, Table
 
 MAX_TURNED = 2000  # rows; a longer table is read without being turned
@@ -37,38 +37,37 @@ def names_items(column: Column, table: Table) -> bool:
     return bool(files or (right_or_wrong and finest and column.leaning[0] != "model"))
 
 
+def _could_be_names(column: Column, table: Table) -> bool:
+    """Whether a column of text is filled in, varies, and holds neither remarks nor sentences."""
+    if not column.is_label or column.name == SECTION or columns.ends_in(column.name, "remark"):
+        return False
+    if 2 * column.labels.count() < len(table.index) or (column.distinct < 2 and len(table.index) > 1):
+        return False
+    searched = column.names[0].startswith("{")  # the settings of a search
+    named = "model" in columns.suggested(column.name) or _modelled(*column.leaning) >= 0.5
+    return searched or named or column.names.str.count(" ").to_numpy().mean() <= 5
+
+
+def _modelled(kind: str, share: float) -> float:
+    """From 1 where all names are those of models to −1 where all are of tasks or metrics."""
+    return share if kind == "model" else -share
+
+
 def _label_columns(table: Table) -> dict[Column, float]:
     """The columns of text that could name the models, each with its merit, the likeliest first."""
-    located = table.key(_LOCATING)
-    size = len(table.index)
-    before = table.distinct(located) * (bool(located) and table.repeats(located))
-    needed = not located or before > 0
-    order, merits = list(table.columns.values()), {}
+    located, size, order = table.key(_LOCATING), len(table.index), list(table.columns.values())
+    before = table.distinct(located)
     first_score = next((at for at, each in enumerate(order) if each.is_quality and not located), len(order))
-    for place, column in enumerate(each for each in table.free if each.is_label and each.name != SECTION):
-        kind, share = column.leaning
-        hinted, modelled = "model" in columns.suggested(column.name), share if kind == "model" else -share
-        filled = 2 * column.labels.count() >= len(table.index) and (
-            column.distinct > 1 or len(table.index) == 1
-        )
-        wordy = not hinted and column.names.str.count(" ").to_numpy().mean() > 5 and modelled < 0.5
-        if (
-            filled
-            and not wordy
-            and not columns.ends_in(column.name, "remark")
-            and (needed or (hinted and modelled > 0.5))
-        ):
-            other = columns.finer(column.name) not in ("", "model", "again") or names_items(column, table)
-            cells = table.distinct([*located, column])
-            if cells > before:
-                merits[column] = (
-                    1.5 * hinted
-                    + modelled
-                    + 0.7 * (cells > 0.8 * size)
-                    + bool(located) * cells / size
-                    - 2 * other
-                )
-                merits[column] -= 0.25 * place + (order.index(column) > first_score)
+    merits = {}
+    for place, column in enumerate(each for each in table.free if _could_be_names(each, table)):
+        hinted, modelled = "model" in columns.suggested(column.name), _modelled(*column.leaning)
+        cells = table.distinct([*located, column])
+        if located and cells == before and not (hinted and modelled > 0.5):
+            continue  # it only describes the tasks
+        telling = 0.7 * (cells > 0.8 * size) + bool(located) * cells / size
+        otherwise = columns.finer(column.name) not in ("", "model", "again") or names_items(column, table)
+        late = 0.25 * place + (order.index(column) > first_score)
+        merits[column] = 1.5 * hinted + modelled + telling - 2 * otherwise - late
     return dict(sorted(merits.items(), key=lambda each: -each[1]))
 
 
@@ -81,12 +80,8 @@ def _bold_by_column(scored: list[Column]) -> float:
 
 def _for_rows(label: Column, scored: list[Column], table: Table) -> float:
     """The evidence that `label` names the models. Below 0, it is evidence that the headings do."""
-
-    def modelled(kind: str, share: float) -> float:
-        return 2 * share * (1 if kind == "model" else -1)
-
     headings = [column.name for column in scored]
-    evidence = modelled(*label.leaning) - modelled(*columns.leaning(headings))
+    evidence = 2 * (_modelled(*label.leaning) - _modelled(*columns.leaning(headings)))
     evidence += 0.5 * ("model" in columns.suggested(label.name))
     evidence -= 1.5 * (columns.finer(label.name) in ("task", "item", "metric"))
     evidence += 0.5 * any(map(columns.is_summary, headings)) - 0.5 * any(map(columns.is_summary, label.names))
@@ -158,7 +153,7 @@ def _in_columns(table: Table, scored: list[Column]) -> Table:
     simple = len(located) == 1 and not table.per_item and {"task", "metric"} & set(table.roles)
     one_each = not any(each.metric and each.subject != each.name for each in scored)
     if simple and one_each and "n" not in table.roles and not companions.kinds(numeric):
-        models = companions.without_summaries(scored)
+        models = measures.models_among(table, scored)
         if len(table.index) <= MAX_TURNED and models and (turned := _turned(table, located[0], models)):
             return turned
     return table

@@ -11,7 +11,7 @@ from evalbook.readers.cells import SIZE_UNITS, TIME_UNITS
 from evalbook.readers.columns import ROLES, plain
 from evalbook.readers.options import SIZES
 from evalbook.readers.tables import arithmetic
-from evalbook.readers.tables.table import Column, Table
+from evalbook.readers.tables.table import Column, Table, values_of
 
 CLEAN = {"clean", "none", "original", "orig", "unperturbed", "identity", "-", "na", "n/a"}
 CONDITIONS = ("seed", "fold", "repeat", "variant", "severity", *scores.BUDGETS, "step", "date")
@@ -24,7 +24,7 @@ _ROW_NUMBERS = ("id", "idx", "uid", "uuid", "task_id")
 
 def _is_size(role: str, column: Column) -> bool:
     found = column.reader.numbers(column.sample, TIME_UNITS if role == "seconds" else SIZE_UNITS, whole=True)
-    return not found.flags and found.bad.sum() <= (found.value == found.value).sum() > 0
+    return not found.flags and found.bad.sum() <= np.isfinite(found.value).sum() > 0
 
 
 def _bears_out(role: str, column: Column, table: Table) -> bool:
@@ -69,93 +69,89 @@ def _finest(candidates: list[Column], table: Table) -> Column:
     return best
 
 
-def _withdraw(table: Table) -> None:
-    """Take back the roles that the other rows and columns contradict."""
-    roles, stated = table.roles, table.source.options.columns
-    guessed = {role: each[0] for role, each in roles.items() if role not in stated and each[0].name != role}
+def _is_needless(role: str, table: Table) -> bool:
+    """Whether the rows are told apart without a role."""
+    return not table.repeats(
+        table.key({"model", "task", "metric", "item", "fold", "seed", "repeat", "step"} - {role})
+    )
 
-    def needless(role: str) -> bool:
-        return not table.repeats(
-            table.key({"model", "task", "metric", "item", "fold", "seed", "repeat", "step"} - {role})
-        )
 
-    if (item := guessed.get("item")) and plain(item.name) in _ROW_NUMBERS:
-        models = table.key(["model"])
-        numbering = table.distinct(models) > 1 and table.distinct([*models, item]) == item.distinct
-        if (
-            numbering
-            or ("model" in roles and needless("item"))
-            or ("model" not in roles and item.leaning[0] == "model" and item.leaning[1] > 0.5)
-        ):
-            del roles["item"]
-    if (task := guessed.get("task")) and "model" in roles and task.distinct > 1 and needless("task"):
+def _is_contradicted(role: str, column: Column, table: Table) -> bool:
+    """Whether the other rows and columns show that a heading does not mean what it seemed to."""
+    models = table.key(["model"])
+    if role == "item" and plain(column.name) in _ROW_NUMBERS:
+        if not models:
+            return column.leaning[0] == "model" and column.leaning[1] > 0.5
+        unshared = table.distinct(models) > 1 and table.distinct([*models, column]) == column.distinct
+        return unshared or _is_needless(role, table)
+    if role == "task" and models and column.distinct > 1 and _is_needless(role, table):
         # Beside models that each come once, this is what they were trained on.
-        headings = [column.name for column in table.free if column.kind == "number"]
-        if columns.stem(task.name) in _VAGUE_TASKS or any(map(columns.is_benchmark, headings)):
-            del roles["task"]
-    if "model" in roles and "model" not in stated and 2 * roles["model"][0].distinct <= len(table.index):
-        # Entries that mostly use the same model are ranked by who made them.
-        order = list(table.columns.values())
-        before = order[: order.index(roles["model"][0])]
-        entries = [each for each in before if each.is_label and "model" in columns.suggested(each.name)]
-        if (
-            entries
-            and entries[0].distinct == len(table.index)
-            and not table.key(set(KEY) - {"model", "date", *SIZES})
-        ):
-            roles["model"] = entries[:1]
-    if (metric := guessed.get("metric")) and set(metric.names.str.lower()) <= {
-        name.lower() for name in table.columns
-    }:
-        del roles["metric"]  # it only says which of the columns is the main one
-    if (text := guessed.get("text")) and "item" not in roles and text.distinct < 20 and needless("text"):
-        del roles["text"]
-    if "step" in guessed and (table.per_item or ("model" in roles and needless("step"))):
-        del roles["step"]
+        headings = [each.name for each in table.free if each.kind == "number"]
+        return columns.stem(column.name) in _VAGUE_TASKS or any(map(columns.is_benchmark, headings))
+    if role == "metric":  # it may only say which of the columns is the main one
+        return set(column.names.str.lower()) <= {name.lower() for name in table.columns}
+    if role == "text":
+        return "item" not in table.roles and column.distinct < 20 and _is_needless(role, table)
+    return role == "step" and (table.per_item or (bool(models) and _is_needless(role, table)))
+
+
+def _entrants(table: Table) -> Column | None:
+    """Entries that mostly use the same model are ranked by who made them."""
+    model, order = table.roles["model"][0], list(table.columns.values())
+    if table.key(set(KEY) - {"model", "date", *SIZES}) or 2 * model.distinct > len(table.index):
+        return None
+    hinted = (
+        each
+        for each in order[: order.index(model)]
+        if each.is_label and "model" in columns.suggested(each.name)
+    )
+    return next((each for each in hinted if each.distinct == len(table.index)), None)
+
+
+def _reconsider(table: Table) -> None:
+    """Change the roles that each seemed right alone, and do not fit together."""
+    roles, stated = table.roles, table.source.options.columns
+    guessed = [role for role, each in roles.items() if role not in stated and each[0].name != role]
+    for role in guessed:
+        if _is_contradicted(role, roles[role][0], table):
+            del roles[role]
+    if "model" in roles and "model" not in stated and (entrants := _entrants(table)):
+        roles["model"] = [entrants]
     if "repeat" in guessed and not table.per_item and not {"seed", "fold"} & set(roles):
         roles["seed"] = roles.pop("repeat")
-    if (
-        {"seed", "fold"} <= set(roles)
-        and "seed" not in stated
-        and roles["seed"][0].distinct > 1
-        and needless("seed")
-    ):
+    if {"seed", "fold"} <= set(roles) and "seed" not in stated and _is_needless("seed", table):
         del roles["seed"]  # each fold was run once, with whatever seed
     epochs = [each for each in table.free if plain(each.name) == "epoch" and each.kind == "number"]
-    named = [] if "model" in roles else [each for each in table.free if each.is_label]
-    if epochs and "step" not in roles and not table.per_item and table.repeats([*table.key(KEY), *named]):
-        roles["step"] = epochs[:1]
+    if epochs and "step" not in roles and not table.per_item:
+        names = [] if "model" in roles else [each for each in table.free if each.is_label]
+        roles |= {"step": epochs[:1]} if table.repeats([*table.key(KEY), *names]) else {}
 
 
 def _unmask(table: Table) -> None:
     """A name may only sound like a cost, as InceptionTime does: its numbers are then like the scores beside it."""
     numeric = [each for each in table.free if each.kind == "number"]
     peers = [each for each in numeric if not each.is_cost and not each.whole][:50]
-    for column in numeric if len(peers) > 2 and not table.per_item else ():
-        if column.is_cost and column.subject and not re.search(r"[\W_]", column.name):
-            values = np.array([each.numbers.value[:200] for each in (column, *peers)])
-            if arithmetic.lies_among(values[0], values[1:], share=0.5):
-                column.metric = None
+    if len(peers) < 3 or table.per_item:
+        return
+    for column in (each for each in numeric if each.is_cost and each.subject and each.name.isalnum()):
+        if arithmetic.lies_among(column.top, values_of(peers), share=0.5):
+            column.metric = None
 
 
 def _families(table: Table) -> None:
     """`loss_ours` alone could be anything, but beside `loss_base` its first word is the metric."""
     families: dict[str, list[Column]] = {}
-    for column in (
-        each for each in table.free if each.kind == "number" and not metrics.find(each.name) and not each.whole
-    ):
-        first, *rest = re.split(r"[\s_/.:-]+", column.name, maxsplit=1)
-        if (
-            rest
-            and len(first) > 2
-            and metrics.is_bare(first)
-            and not ABOUT_A_METRIC.intersection(metrics.words(rest[0]))
-        ):
+    for column in table.free:
+        first, _, rest = re.sub(r"[\s_/.:-]+", " ", column.name).partition(" ")
+        if len(first) < 3 or not rest or not metrics.is_bare(first) or metrics.split_of(first):
+            continue
+        if metrics.find(column.name) or ABOUT_A_METRIC.intersection(metrics.words(rest)):
+            continue
+        measured = column.kind == "number" and not column.whole
+        if measured and not (columns.is_cost(first) and column.sampled.percent is not None):
             families.setdefault(first, []).append(column)
     for first, family in families.items():
-        for column in family if len(family) > 1 and not metrics.split_of(first) else ():
-            if column.sampled.percent is not None and columns.is_cost(first):
-                continue
+        for column in family if len(family) > 1 else ():
             column.metric, column.subject = metrics.find(first), column.name[len(first) :].strip(" _/.:-")
 
 
@@ -171,16 +167,15 @@ def by_headings(table: Table) -> None:
     }
     for role in ("item", "text", *ROLES):
         hopeful = sorted((each for each in hopes if role in hopes[each]), key=lambda each: hopes[each][role])
-        if (
-            role == "model" and len(hopeful) > 1
-        ):  # of `model` and `method`, the one that is filled in and varies is what is compared
+        if role == "model" and len(hopeful) > 1:
+            # Of `model` and `method`, the one that is filled in and varies is what is compared.
             hopeful.sort(key=lambda each: (each.labels.isna().mean() > 0.1, each.distinct < 2))
         if role not in table.roles and (fit := [each for each in hopeful if _bears_out(role, each, table)]):
             several_seeds = role == "seed" and plain(fit[0].name) not in ROLES["seed"]
             table.roles[role] = fit if several_seeds else [_finest(fit, table) if role == "task" else fit[0]]
             for column in table.roles[role]:
                 del hopes[column]
-    _withdraw(table)
+    _reconsider(table)
     _unmask(table)
     _families(table)
 

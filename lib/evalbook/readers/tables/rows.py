@@ -13,7 +13,7 @@ from evalbook.readers.columns import plain, quoted
 from evalbook.readers.options import SIZES
 from evalbook.readers.source import LEFT_OUT, READ_AS, WARNING
 from evalbook.readers.tables import arithmetic, keys
-from evalbook.readers.tables.roles import CLEAN
+from evalbook.readers.tables.roles import CLEAN, is_own
 from evalbook.readers.tables.table import SECTION, Column, Table
 from evalbook.tabular.grids import as_text
 
@@ -47,30 +47,17 @@ def join_header(table: Table) -> None:
 
 
 def drop_captions(table: Table) -> None:
-    """Drop the rows that have a text in one cell, or in every cell: footnotes, subheadings and repeated headers."""
-    numeric = [each for each in table.columns.values() if each.kind in ("number", "flag")]
-    if not numeric or len(table.index) > 100_000 or table.per_item:
+    """Drop the rows without scores that are no measurements either: footnotes, subheadings and repeated headers."""
+    if table.per_item or len(table.index) > 100_000:
         return
-    unscored = np.all(
-        [np.isnan(each.reader.numbers(each.cells, whole=True).value) for each in numeric[:200]], axis=0
-    )
-    if not unscored.any():
+    numeric = [each for each in table.columns.values() if each.kind in ("number", "flag")][:200]
+    read = [each.reader.numbers(each.cells, whole=True) for each in numeric]
+    if not read or not (unscored := np.all([np.isnan(each.value) for each in read], axis=0)).any():
         return
-    cells = pd.DataFrame(
-        {at: each.labels[unscored].astype("str").array for at, each in enumerate(table.columns.values())}
-    )
-    worded = np.mean(
-        [each.reader.numbers(each.cells[unscored], whole=True).bad for each in numeric[:200]], axis=0
-    )
-    unnamed = table.roles["model"][0].labels[unscored].isna().to_numpy() if "model" in table.roles else False
-    alone = (
-        cells.drop(columns=[at for at, name in enumerate(table.columns) if name == SECTION]).count(axis=1) <= 1
-    )
-    captions = unscored.copy()
-    captions[unscored] = (
-        alone.to_numpy() | unnamed | ((worded > 0.5) & (len(numeric) > 1) & (unscored.mean() < 0.3))
-    )
-    if captions.any() and not captions.all():
+    filled = np.sum([each.labels.notna() for name, each in table.columns.items() if name != SECTION], axis=0)
+    unnamed = table.roles["model"][0].labels.isna().to_numpy() if "model" in table.roles else False
+    worded = (np.mean([each.bad for each in read], axis=0) > 0.5) & (len(read) > 1 and unscored.mean() < 0.3)
+    if (captions := unscored & ((filled <= 1) | unnamed | worded)).any() and not captions.all():
         table.source.note(LEFT_OUT, f"No scores in row {text.listing(table.index[captions][:1000])}.")
         table.take(~captions)
 
@@ -123,11 +110,7 @@ def _suspects(label: Column) -> list[str]:
 def drop_summaries(table: Table) -> None:
     """Drop the rows that are computed from other rows: averages, deviations, gains, and groups above their tasks."""
     for role in ("model", "task", "item", "seed", "fold", "repeat"):
-        if role not in table.roles or (
-            (label := table.roles[role][0]).kind != "text" and label.whole and not label.sampled.bad.any()
-        ):
-            continue
-        if label.distinct > MAX_NAMES:
+        if role not in table.roles or (label := table.roles[role][0]).distinct > MAX_NAMES:
             continue
         derived = _suspects(label)
         if role == "model":
@@ -147,14 +130,9 @@ def drop_summaries(table: Table) -> None:
 def _groups(table: Table, label: Column) -> list[str]:
     """Tasks that are indented under another are its parts. Returns those others, and makes them the groups."""
     if (
-        "metric" in table.roles
-        and label.labels.hasnans
-        and label.labels.notna().iloc[0]
-        and len(table.index) < MAX_NAMES
-    ):
-        label.cells = label.labels = labels(
-            label.labels.astype("str").ffill()
-        )  # a task is named once for its metrics
+        "metric" in table.roles and label.labels.hasnans and table.printed
+    ):  # a task is named once for its metrics
+        label.cells = label.labels = label.labels.ffill()
     if not label.labels.cat.categories.str.match(_INDENT).any() or "task_group" in table.roles:
         return []
     names = label.labels.astype("str")
@@ -167,7 +145,7 @@ def _groups(table: Table, label: Column) -> list[str]:
 
 def _millions_or_billions(table: Table, column: Column, values: np.ndarray) -> float:
     """The unit of a count of parameters that is too small to be one: as the models' names show, else millions."""
-    if not np.nanmax(values, initial=np.nan if np.isnan(values).all() else 0) < 1e4:
+    if not 0 < np.nanmax(values, initial=0) < 1e4:
         return 1.0
     names = table.roles["model"][0].labels if "model" in table.roles else None
     if names is not None:
@@ -194,7 +172,9 @@ def _size(role: str, column: Column, table: Table) -> np.ndarray:
     value = np.where(np.isfinite(value) & ((value > 0) if role == "params" else (value >= 0)), value, np.nan)
     if unit != 1:  # a cell's own unit goes before the heading's
         return value * np.where(column.labels.str.contains("[A-DF-Za-df-z]", na=False), 1.0, unit)
-    return value * _millions_or_billions(table, column, value) if role == "params" != column.name else value
+    if role == "params" and not is_own(table):
+        return value * _millions_or_billions(table, column, value)
+    return value
 
 
 def _labels(role: str, given: list[Column]) -> pd.Series | None:
@@ -205,9 +185,8 @@ def _labels(role: str, given: list[Column]) -> pd.Series | None:
     )
     names = found.cat.categories
     counted = role in ("item", "seed", "fold", "repeat", "cluster") and len(names) and names[0].endswith(".0")
-    if (
-        counted and names.str.fullmatch(r"\d+\.0").all()
-    ):  # as pandas writes whole numbers in a column with a gap
+    # pandas writes whole numbers so in a column that has a gap.
+    if counted and names.str.fullmatch(r"\d+\.0").all():
         return found.cat.rename_categories(names.str[:-2])
     if role == "metric":
         return found.cat.remove_categories(names[~names.str.contains(r"\w")])
@@ -228,8 +207,6 @@ def _role(role: str, given: list[Column], table: Table) -> object:
     numbers = column.reader.numbers(column.cells, SIZE_UNITS, whole=role == "step")
     if role in (*scores.FLAGS, "lower_is_better", "main"):
         return None if numbers.bad.any() else pd.array(numbers.value, "Float64") > 0
-    if role == "step" and len(given) > 1:  # an epoch, and a step within it
-        return np.arange(len(table.index), dtype=float)
     return strict(column.cells, numbers, signed=role in ("severity", "probability"))
 
 

@@ -14,8 +14,12 @@ from evalbook.errors import Choice, InputError
 from evalbook.readers import columns
 from evalbook.readers.cells import Cells, Numbers, labels
 from evalbook.readers.source import LEFT_OUT, Source
+from evalbook.readers.tables import arithmetic
 
 SAMPLE = 1000  # rows by which a column's kind is judged
+TOP = 400  # rows that are compared between columns
+FRACTION, PERCENT, OTHER = "up to 1", "up to 100", "other"  # scales
+_GENERIC = ("score", "scores", "value", "result", "results", "metric_value", "mean", "mean_score")
 SECTION = "section"  # the heading given to a document's subheadings
 _PAIR = r"\d+[.,]\d+%? ?/ ?\d+[.,]\d+%?"
 
@@ -85,6 +89,20 @@ class Column:
     def known(self) -> np.ndarray:
         """The numbers in the sample."""
         return self.sampled.value[~np.isnan(self.sampled.value)]
+
+    @property
+    def top(self) -> np.ndarray:
+        """The numbers of the first rows."""
+        return self.numbers.value[:TOP]
+
+    @cached_property
+    def scale(self) -> str:
+        known = self.known[self.known != arithmetic.marker(self.known)]
+        if self.sampled.percent is not None:
+            return PERCENT
+        if known.min(initial=0) < -1 or known.max(initial=0) > 100:
+            return OTHER
+        return PERCENT if known.max(initial=0) > 1 else FRACTION
 
     @cached_property
     def names(self) -> pd.Index:
@@ -161,6 +179,27 @@ class Column:
     def is_quality(self) -> bool:
         """Whether it is a metric that says how good a model is."""
         return self.metric is not None and not self.is_cost and self.kind in ("number", "flag")
+
+    @property
+    def is_generic(self) -> bool:
+        """Whether it is only called a score or a value."""
+        return columns.plain(self.name) in _GENERIC
+
+    def is_bare(self, among: Sequence["Column"]) -> bool:
+        """Whether its heading is only a metric's name. One of a letter or two, such as R, counts only among others."""
+        if not self.is_quality or not metrics.is_bare(self.name):
+            return False
+        short = len(name := columns.plain(self.name)) <= 2 and name.isalpha()
+        return not short or 2 * sum(each.is_quality for each in among) >= len(among)
+
+
+def values_of(found: Sequence[Column]) -> np.ndarray:
+    """The first rows of some columns, as a row each."""
+    return np.array([each.top for each in found]).reshape(len(found), -1)
+
+
+def mean_of(found: Sequence[Column]) -> np.ndarray:
+    return pd.DataFrame(values_of(found)).mean().to_numpy()
 
 
 @dataclass(eq=False)
