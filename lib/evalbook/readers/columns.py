@@ -19,6 +19,7 @@ ROLES, FINER, WORDS, NAMES = (
 # In front of 'model' or 'task', these make it another thing than the one that was measured.
 _ANOTHER = {"judge", "base", "teacher", "reference", "grader", "reward", "user", "best", "n", "num", "open"}
 _ANOTHER |= {"train", "training", "pretrain", "pretraining", "pretrained", "extra", "is", "per", "source"}
+_ONLY_ALONE = {"function", "test", "target", "instance", "series", "label", "direction", "index", "path"}
 _SIZE_ENDING = "(_in)?(_(k|m|b|t|ms|s|sec|secs|seconds|min|h|usd|millions?|billions?))?"
 _RUN = re.compile(r"(?i)(?<![a-z])(seed|run|fold|split|trial|rep|repeat)[\s_#=-]*(\d+)(?![a-z\d])")
 
@@ -32,16 +33,18 @@ def plain(heading: str) -> str:
     """A heading in lower case with `_` between its words, and without its brackets: '#Params (B)' is 'params'."""
     heading = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]|ID)", "_", heading[:200])
     heading = unicodedata.normalize("NFKD", heading).lower().replace("δ", "delta ")
-    outside = re.sub(r"[(\[].*?[)\]]|[\u0300-\u036f]", "", heading)
+    heading = re.sub(r"[\u0300-\u036f]", "", heading)
+    outside = re.sub(r"[(\[].*?[)\]]", "", heading)
+    outside = outside if re.search(r"\w", outside) or not re.search(r"[a-z]", heading) else heading
     return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", outside)))
 
 
 def matching(patterns: Sequence[str], headings: Iterable[str]) -> list[str]:
-    """The headings that one of `patterns` names, whatever their case."""
+    """The headings that one of `patterns` names, whatever their case and spacing."""
     if not patterns:
         return []
     either = "|".join(".*".join(map(re.escape, " ".join(each.split()).split("*"))) for each in patterns)
-    return [name for name in headings if re.fullmatch(either, name, re.IGNORECASE)]
+    return [name for name in headings if re.fullmatch(either, " ".join(name.split()), re.IGNORECASE)]
 
 
 def unit(heading: str, role: str) -> float:
@@ -78,8 +81,14 @@ def suggested(heading: str) -> dict[str, float]:
             found[role] = names.index(short) + 0.5
         elif role in ("model", "task", "seed", "fold") and last in names and not _ANOTHER.intersection(before):
             found |= (
-                {} if last in ("name", "run", "data", "eval", "m") else {role: len(names) + names.index(last)}
+                {}
+                if last in ("name", "run", "data", "eval", "evaluation", "m")
+                else {role: len(names) + names.index(last)}
             )
+    if re.match(r"(?i)(model|method|system)s? ?[/&+]", heading):  # 'Model / Dataset'
+        found = {"model": len(ROLES["model"])}
+    if heading.startswith("#"):
+        found = {role: place for role, place in found.items() if role in ("n", *SIZES)}
     if re.fullmatch(r"(question|example|sample|item|problem|doc)_(uu?id|idx|index|no|number|hash|name)", key):
         found["item"] = len(ROLES["item"])
     if re.search(r"(?i)size.*[\W_][kmg]i?b\b|pixel", heading):  # no count of parameters
@@ -90,7 +99,8 @@ def suggested(heading: str) -> dict[str, float]:
 def finer(heading: str) -> str:
     """What a column is if it tells rows apart: 'item', 'task', 'metric', 'model', 'again', 'step' or ''."""
     key = stem(heading)
-    named = (role for role, names in FINER.items() if key in names or key.rpartition("_")[2] in names)
+    last = "" if (last := key.rpartition("_")[2]) in _ONLY_ALONE else last
+    named = (role for role, names in FINER.items() if key in names or last in names)
     return next(named, "") or next((role for role in ("model", "task") if role in suggested(heading)), "")
 
 
@@ -120,15 +130,21 @@ def is_setting(heading: str, surely: bool = False) -> bool:
 
 def is_count(heading: str) -> bool:
     """Whether a heading names a number of things, if its cells are whole numbers."""
-    counting = heading.startswith("#") or re.match(r"(n|num|no|nb|number|total)_", plain(heading))
-    return "%" not in heading and bool(counting or ends_in(heading, "count") or "_num_" in plain(heading))
+    counting = (
+        "#" in heading.split()
+        or heading.startswith("#")
+        or re.match(r"(n|num|no|nb|number|total|count|cnt)_", plain(heading))
+    )
+    return "%" not in heading and bool(
+        counting or ends_in(heading, "count") or re.search("_n(um)?_", plain(heading))
+    )
 
 
 def is_average(heading: str) -> bool:
     """Whether a heading has a word for a summary of others: 'Math avg' does, and 'avg@8' does not."""
     key = re.sub(r"(mean_)?average_(precision|recall)|mean_(\w+_error|reciprocal|iou|per)", "", plain(heading))
     return not re.search(r"(?i)(avg|mean)\s?@", heading) and (
-        has(key, "average") or key.endswith("avg") or is_summary(heading)
+        has(key, "average") or key.endswith("avg") or key.startswith("sum_of") or is_summary(heading)
     )
 
 
@@ -169,6 +185,10 @@ def is_difference(name: str) -> bool:
     return key in WORDS["difference"]
 
 
+def is_cost(name: str) -> bool:
+    return (found := metrics.find(name)) is not None and found.kind == "cost"
+
+
 def is_benchmark(name: str) -> bool:
     return metrics.usual(name) is not None
 
@@ -200,7 +220,9 @@ def kind_of_name(name: str) -> str:
         return "metric"
     words = metrics.words(name[:200])
     sized = re.search(r"(?i)(?<![a-z\d])\d+(\.\d+)?b(?![a-z])", name)
-    if sized or set(NAMES["models"]).intersection([*words, *plain(name).split("_")]):
+    if sized or set(NAMES["models"]).intersection(
+        [*words, *(word.removesuffix("s") for word in plain(name).split("_"))]
+    ):
         return "model"
     placeholder = re.fullmatch(r"(task|dataset|data|benchmark|t|d)_?(\d+|(?<=_)[a-z])", plain(name))
     return "task" if placeholder or metrics.usual(name) or metrics.find(name) else ""

@@ -22,6 +22,8 @@ class Read:
     name: str
     """As `read.table` names it."""
     heading: str
+    """Of the section that it stands in."""
+    headings: list[str]
     source: Source
     """With this table's own notes and doubts."""
     kind: str = "table"
@@ -47,7 +49,11 @@ def _one(name: str, grid: pd.DataFrame, source: Source) -> Read:
     own = replace(source, notes=[], left_out=[], doubts=[])
     own.packed = source.packed  # a DataFrame has no file to look into again
     read = Read(
-        name, grid.attrs.get("heading", ""), own, "paper table" if grid.attrs.get("document") else "table"
+        name,
+        grid.attrs.get("heading", ""),
+        list(grid),
+        own,
+        "paper table" if grid.attrs.get("document") else "table",
     )
     cells = pd.DataFrame(grid, copy=False)  # without the attrs, which pandas would copy at every step
     try:
@@ -67,27 +73,48 @@ def _one(name: str, grid: pd.DataFrame, source: Source) -> Read:
     return read
 
 
+def _continues(table: Read, other: Read) -> bool:
+    """Whether another table has the same headings and other models, as where a board is split by kind of model."""
+    if table.rows is None or other.rows is None or "model" not in table.rows or "model" not in other.rows:
+        return False
+    return (
+        table.headings == other.headings and other.rows["model"].isin(table.rows["model"].unique()).mean() < 0.2
+    )
+
+
 def _main(tables: list[Read], source: Source) -> Read:
-    """A document's largest table of results. One that comes before it, or is nearly as large, may be meant instead."""
-    largest = max(tables, key=lambda each: each.weight)
-    earlier = tables[: tables.index(largest)]
-    rivals = [each for each in tables if each.weight >= largest.weight / (12 if each in earlier else 2)]
-    rivals = [*dict.fromkeys([rivals[0], largest, *rivals])][:3]
-    if len(rivals) > 1:
+    """A document's main table: its first, if that is about as large as any. Otherwise it may be either."""
+    size = max(each.weight for each in tables)
+    largest = next(each for each in tables if each.weight >= 0.7 * size)
+    earlier = [each for each in tables[: tables.index(largest)] if each.weight >= size / 12]
+    rivals = [*earlier[:2], largest]
+    if len(rivals) > 1 or any(_continues(largest, each) for each in tables):
         answers = [(_describe(each), {"table": each.name.removeprefix("table ")}) for each in rivals]
         question = InputError(
             f"it has {len(tables)} tables of numbers. Which holds the results?",
-            [*answers, ("All of them, as tasks", {"table": "all"})],
+            [*answers, ("All of them", {"table": "all"})],
         )
         if largest.problem:
             raise question
         source.doubts.append(question.within(source.name))
     source.note(
         WARNING,
-        f"Of its {len(tables)} tables of numbers, only the largest ({largest.name}) is read. "
+        f"Of its {len(tables)} tables of numbers, only the first of the largest ({largest.name}) is read. "
         "Set `read.table` to another's number, or to all.",
     )
     return largest
+
+
+def _ask_of_sheets(tables: list[Read], source: Source) -> None:
+    """Sheets that are laid out alike add to each other. Unlike ones may be summaries, or about something else."""
+    answers = [(_describe(each), {"table": each.name}) for each in tables]
+    question = InputError(
+        f"its {len(tables)} tables are laid out differently. Which hold the results?",
+        [("All of them", {"table": "all"}), *answers],
+    )
+    if any(each.problem for each in tables):
+        raise question
+    source.doubts.append(question.within(source.name))
 
 
 def _describe(table: Read) -> str:
@@ -107,6 +134,8 @@ def read_tables(grids: dict[str, pd.DataFrame], source: Source) -> list[Read]:
         source.note(LEFT_OUT, text.capital(f"{table.name}: {table.problem}"))
     if len(hopeful) > 1 and source.options.table != "all" and hopeful[0].kind == "paper table":
         hopeful = [_main(hopeful, source)]
+    elif len({tuple(each.headings) for each in hopeful}) > 1 and source.options.table is None:
+        _ask_of_sheets(hopeful, source)
     for table in hopeful or tables[-1:]:
         if table.problem and len(tables) > 1:
             raise type(table.problem)(f"{table.name}: {table.problem.question}", table.problem.answers)
