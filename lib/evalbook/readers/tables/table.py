@@ -1,5 +1,6 @@
 """A table being read: what its columns' cells show, the roles given so far, and what is left in doubt."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,10 +14,40 @@ from evalbook.errors import Choice, InputError
 from evalbook.readers import columns
 from evalbook.readers.cells import Cells, Numbers, labels
 from evalbook.readers.source import LEFT_OUT, Source
+from evalbook.readers.tables import arithmetic
 
 SAMPLE = 1000  # rows by which a column's kind is judged
+TOP = 400  # rows that are compared between columns
+FRACTION, PERCENT, OTHER = "up to 1", "up to 100", "other"  # scales
+_GENERIC = ("score", "scores", "value", "result", "results", "metric_value", "mean", "mean_score")
 SECTION = "section"  # the heading given to a document's subheadings
 _PAIR = r"\d+[.,]\d+%? ?/ ?\d+[.,]\d+%?"
+
+
+_LINK = (
+    r"<(?:a|span|b|strong|div|p)\b[^<>]*>([^<>]*)</(?:a|span|b|strong|div|p)>|\[([^\[\]]*)\]\(https?:[^()\s]*\)"
+)
+
+
+def _without_links(grid: pd.DataFrame) -> pd.DataFrame:
+    """A leaderboard's export may keep the links of its web page in its headings and its names."""
+
+    def text(cell: object) -> object:
+        return (
+            re.sub(_LINK, lambda link: link[1] or link[2] or "", cell).strip()
+            if isinstance(cell, str)
+            else cell
+        )
+
+    if len(headings := set(map(text, grid))) == grid.shape[1] and headings != set(grid):
+        grid = grid.rename(columns=text)
+    top = grid.iloc[:5, :20].to_numpy(object).T
+    linked = [
+        name
+        for name, cells in zip(grid, top, strict=False)
+        if any(re.match(_LINK, str(cell)) for cell in cells)
+    ]
+    return grid.assign(**{name: grid[name].map(text) for name in linked}) if linked else grid
 
 
 @dataclass(eq=False)
@@ -59,6 +90,20 @@ class Column:
         """The numbers in the sample."""
         return self.sampled.value[~np.isnan(self.sampled.value)]
 
+    @property
+    def top(self) -> np.ndarray:
+        """The numbers of the first rows."""
+        return self.numbers.value[:TOP]
+
+    @cached_property
+    def scale(self) -> str:
+        known = self.known[self.known != arithmetic.marker(self.known)]
+        if self.sampled.percent is not None:
+            return PERCENT
+        if known.min(initial=0) < -1 or known.max(initial=0) > 100:
+            return OTHER
+        return PERCENT if known.max(initial=0) > 1 else FRACTION
+
     @cached_property
     def names(self) -> pd.Index:
         """The distinct texts in the sample."""
@@ -80,6 +125,11 @@ class Column:
         )
 
     @cached_property
+    def has_decimals(self) -> bool:
+        """Whether its numbers are written with decimals, if only as 20.0."""
+        return not self.whole or any(re.search(r"[.,]\d", str(cell)) for cell in self.sample.head(50))
+
+    @cached_property
     def binary(self) -> bool:
         return self.kind in ("number", "flag") and bool(np.isin(self.known, (0, 1)).all())
 
@@ -93,7 +143,8 @@ class Column:
         if self.kind != "text":
             return False
         unfit = self.names.str.match(r"https?://|\d{4}[-/.]\d\d?([-/.]\d\d?)?($|[ T])|\d\d?/\d\d?/\d{4}")
-        prose = self.names.str.count(" ") > (40 if self.names.str.startswith("{").all() else 9)
+        spaces = self.names.str.count(" ").to_numpy()
+        prose = (spaces > 9) | (spaces.mean() > 8) if not self.names.str.startswith("{").all() else spaces > 40
         return bool((unfit | prose | (self.names.str.len() > 400)).mean() < 0.5)
 
     @cached_property
@@ -110,14 +161,45 @@ class Column:
             return metrics.catalogue()["time"]
         return found
 
+    @cached_property
+    def subject(self) -> str:
+        """What its heading says besides the metric."""
+        return columns.subject(self.name)
+
     @property
     def is_cost(self) -> bool:
         return self.metric is not None and self.metric.kind == "cost"
 
     @property
+    def is_named(self) -> bool:
+        """Whether its heading names a metric, and does not only call it a score or give it an arrow."""
+        return self.metric is not None and self.metric.name != metrics.UNNAMED
+
+    @property
     def is_quality(self) -> bool:
         """Whether it is a metric that says how good a model is."""
         return self.metric is not None and not self.is_cost and self.kind in ("number", "flag")
+
+    @property
+    def is_generic(self) -> bool:
+        """Whether it is only called a score or a value."""
+        return columns.plain(self.name) in _GENERIC
+
+    def is_bare(self, among: Sequence["Column"]) -> bool:
+        """Whether its heading is only a metric's name. One of a letter or two, such as R, counts only among others."""
+        if not self.is_quality or not metrics.is_bare(self.name):
+            return False
+        short = len(name := columns.plain(self.name)) <= 2 and name.isalpha()
+        return not short or 2 * sum(each.is_quality for each in among) >= len(among)
+
+
+def values_of(found: Sequence[Column]) -> np.ndarray:
+    """The first rows of some columns, as a row each."""
+    return np.array([each.top for each in found]).reshape(len(found), -1)
+
+
+def mean_of(found: Sequence[Column]) -> np.ndarray:
+    return pd.DataFrame(values_of(found)).mean().to_numpy()
 
 
 @dataclass(eq=False)
@@ -127,6 +209,8 @@ class Table:
     columns: dict[str, Column]
     source: Source
     title: str = ""
+    printed: bool = False
+    """Whether it stands in a document, where its author chose the order of the rows."""
     roles: dict[str, list[Column]] = field(default_factory=dict)
     """For each column of the scores table, the columns that give it."""
     qualifiers: list[Column] = field(default_factory=list)
@@ -136,7 +220,7 @@ class Table:
 
     @classmethod
     def of(cls, grid: pd.DataFrame, source: Source) -> "Table":
-        about, grid = grid.attrs, pd.DataFrame(grid, copy=False)
+        about, grid = grid.attrs, _without_links(pd.DataFrame(grid, copy=False))
         reader, bold = Cells.of(grid, source.options), dict[str, set[object]]()
         for row, name in about.get("bold", ()):
             bold.setdefault(name, set()).add(row)
@@ -150,7 +234,7 @@ class Table:
         if "sections" in about and SECTION not in found:
             sections = pd.Series(about["sections"], dtype="str", name=SECTION).reindex(grid.index)
             found[SECTION] = Column(SECTION, sections, reader)
-        table = cls(found, source, about.get("title", ""))
+        table = cls(found, source, about.get("title", ""), about.get("document", False))
         key = about.get("heading", "") if "levels" in about else ""
         if key and not columns.has(key, "wrapper") and columns.kind_of_name(key) in ("", "model"):
             inner = found[about["levels"][0]]
@@ -186,6 +270,8 @@ class Table:
     def take(self, rows: np.ndarray) -> None:
         """Keep these rows alone: a mask, or positions that may repeat."""
         new = {column: replace(column, cells=column.cells.iloc[rows]) for column in self.columns.values()}
+        for old, column in new.items():  # what the headings mean does not change with the rows
+            vars(column).update({key: vars(old)[key] for key in ("metric", "subject") if key in vars(old)})
         self.columns = {column.name: column for column in new.values()}
         self.roles = {role: [new[column] for column in each] for role, each in self.roles.items()}
         self.qualifiers = [new[column] for column in self.qualifiers]
