@@ -35,6 +35,17 @@ def headline(verdict):
 
 
 @dataclass
+class Pillar:
+    """The finding that a pillar has this status."""
+
+    name: str
+    status: str = "fails"
+
+    def __call__(self, verdict):
+        return int(verdict.status(self.name) == self.status)
+
+
+@dataclass
 class Design:
     name: str
     test: str
@@ -71,6 +82,7 @@ def findings(key, lead, runs, quick=False):
     With `quick`, runs after the first skip the file and the pillars, if on the first that made no difference.
     """
     chosen, found = DESIGNS[key], []
+    quick = quick and not isinstance(chosen.finding, Pillar)
     with tempfile.TemporaryDirectory() as folder:
         for run in range(runs):
             sample = chosen.draw(np.random.default_rng([crc32(key.encode()), run, lead > 0]), lead)
@@ -473,3 +485,82 @@ def long_votes(rng, lead):
 @design("Order, length and 50 prompts", "The same, with clustered errors", 0.55)
 def biased_votes_on_prompts(rng, lead):
     return _votes(rng, lead, 600, first=0.75, order=0.4, length=2.0, prompts=50)
+
+
+# Pillars. With a lead of 0 the finding would be wrong: a failure that is not deserved, or a `holds` that is not earned
+
+
+def each_of(a, b, n, tests=1):
+    """`two_shares` for each pair, corrected for so many tests."""
+    return np.array(
+        [by_t(x - y, (x * (1 - x) + y * (1 - y)) / n, tail=0.025 / tests) for x, y in zip(a, b, strict=True)]
+    )
+
+
+def _curves(a, b, n, textbook, **settings):
+    sizes = 32 * 2 ** np.arange(len(a))
+    return Sample(table("accuracy", a, b, train_size=sizes, n=np.array(n)), int(textbook), settings)
+
+
+@design("Scaling: both start at chance", "Each budget's test, Bonferroni", 0.075, Pillar("scaling"))
+def curves_from_chance(rng, lead):
+    skill = special.expit(np.linspace(-6, 1, 6) + np.array([[0.4], [0]]))
+    a, b = rng.binomial(2000, 0.25 + 0.75 * skill + [[0] * 6, np.array([0.8, 0.9, 1, 1, 0, 0]) * lead]) / 2000
+    return _curves(a, b, 2000, (each_of(a, b, 2000, 5)[:5] < 0).any(), chance=0.25)
+
+
+@design("Scaling: one run a budget, with luck", "z, told the runs' noise", 0.13, Pillar("scaling"))
+def lucky_runs(rng, lead):
+    behind = lead * np.array([[1, 0.6, 0.3, 0.1, 0, 0, 0], [0] * 7])
+    a, b = rng.binomial(5000, np.linspace(0.6, 0.8, 7) - behind + rng.normal(0, 0.015, (2, 7))) / 5000
+    noise = np.sqrt(2 * 0.015**2 + (a * (1 - a) + b * (1 - b)) / 5000)
+    return _curves(a, b, 5000, ((b - a) / noise > stats.norm.isf(0.025 / 7)).any())
+
+
+@design("Robustness: 30 seeds that overlap", "Mann-Whitney", 0.045, Pillar("robustness"))
+def many_seeds(rng, lead):
+    a, b = rng.binomial(30000, rng.normal([[0.63 - lead], [0.6]], 0.02, (2, 30))) / 30000
+    behind = stats.mannwhitneyu(a, b, alternative="less").pvalue < 0.025
+    return Sample(table("accuracy", a, b, seed=0, n=np.array(30000)), int(behind))
+
+
+@design("Robustness: ahead under one perturbation of six", "All six tests", 0.1, Pillar("robustness", "holds"))
+def one_good_condition(rng, lead):
+    a, b = rng.binomial(800, [0.7 + np.r_[0.1, 0.1, [lead] * 5], [0.7] * 7]) / 800
+    variants = np.array(["clean", "typos", "case", "blur", "noise", "shift", "slang"])
+    rows = table("accuracy", a, b, variant=variants, n=np.array(800))
+    return Sample(rows, int((each_of(a, b, 800)[1:] > 0).all()))
+
+
+@design("Contamination: new items are harder for both", "McNemar on new items", 0.8, Pillar("contamination"))
+def harder_new_items(rng, lead):
+    new = np.arange(2000) >= 1400
+    a, b = answers(rng, rng.normal(size=2000) + 2.5 * new, 0.4 - 1.3 * lead * new)
+    rows = table("correct", a, b, item=0, item_date=np.where(new, "2024-06-01", "2023-01-01"))
+    settings = {"contamination": {"cutoffs": dict.fromkeys("AB", "2023-12-31")}}
+    return Sample(rows, int(by_t((a - b)[new].sum(), np.abs(a - b)[new].sum()) < 0), settings)
+
+
+@design("Ranking: one task has most items", "Two proportions, pooled", 0.045, Pillar("ranking"))
+def pooled_items(rng, lead):
+    n = np.array([300, 300, 300, 8000])
+    a, b = rng.binomial(n, [[0.8, 0.8, 0.8, 0.72 - lead], [0.7] * 4]) / n
+    behind = two_shares(a @ n / n.sum(), b @ n / n.sum(), n.sum()) < 0
+    return Sample(table("accuracy", a, b, task=names(4), n=n), int(behind))
+
+
+@design("Ranking: pass@10 near the ceiling", "Paired t on pass@10", 0.07, Pillar("ranking"))
+def ten_tries(rng, lead):
+    a, b = 1 * (rng.random((2, 200, 10)) < [[[0.5]], [[0.35]]])
+    a[rng.random(200) < lead] = 0
+    return Sample(table("correct", a, b, item=0, repeat=1), int(paired(a.max(1) - b.max(1) + 0.0) < 0))
+
+
+@design("Ranking: a bad match-up", "Sign test on the direct votes", 0.17, Pillar("ranking"))
+def direct_votes(rng, lead):
+    pairs = np.repeat([["A", "B"], ["A", "C"], ["B", "C"]], [400, 800, 800], axis=0)
+    won = rng.random(2000) < np.repeat([0.6 - lead, 0.75, 0.6], [400, 800, 800])
+    swap = rng.random(2000) < 0.5
+    rows = pd.DataFrame(np.where(swap[:, None], pairs[:, ::-1], pairs), columns=["model_a", "model_b"])
+    rows["winner"] = np.where(won != swap, "model_a", "model_b")
+    return Sample(rows, int(by_t(won[:400].mean() - 0.5, 0.25 / 400) < 0))

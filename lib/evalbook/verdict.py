@@ -9,7 +9,7 @@ from typing import Any
 from evalbook import text
 from evalbook.checks import FAILS, HOLDS, INCONCLUSIVE, NOT_TESTED, PILLARS, Check, Claim, pillar_status
 from evalbook.errors import InputError
-from evalbook.inference.gaps import in_words
+from evalbook.inference.gaps import WON, in_words, wins_in_words
 
 FORMAT = 2  # format 1 lacks `metric`, `scope`, `tasks`, `could_be_first` and the claim's `tolerance`
 ERROR = "error"
@@ -99,11 +99,14 @@ class Verdict:
             return check.sentence
         ahead = check.gap >= 0
         size = (check.gap, check.low, check.high) if ahead else (-check.gap, -check.high, -check.low)
-        amount, _, interval = in_words(*size, check.unit).partition(" (95% interval ")
+        verb, link, words = "leads" if ahead else "trails", "by", in_words(*size, check.unit)
+        if check.unit in WON:
+            verb, link, words = "beats", "in", wins_in_words(check.gap, check.low, check.high, check.unit)
+        amount, _, interval = words.partition(" (95% interval ")
         if extent.metric and check.unit not in ("tasks won", "rating"):
             amount += f" {'in' if check.unit == 'raw' else 'of'} {extent.metric}"
         rival = f"{check.rival}, the closest of {len(claim.over):,} rivals," if claim.over[1:] else check.rival
-        said = f"{claim.model} {'leads' if ahead else 'trails'} {rival} by {amount}"
+        said = f"{claim.model} {verb} {rival} {link} {amount}"
         said += f" ({interval}" if interval else ""
         said += ", which is within the claimed margin" if check.status == HOLDS and check.low <= 0 else ""
         return f"{said}: {extent.scope}." if extent.scope else f"{said}."

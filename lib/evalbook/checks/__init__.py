@@ -1,7 +1,7 @@
 """From evidence to statuses: conditions go in, one function judges them, and checks come out."""
 
 from evalbook.checks.judging import TAIL, judge, listed, pillar_status, worst
-from evalbook.checks.power import detectable, needed
+from evalbook.checks.power import detectable, gap_that_matters, size_for
 from evalbook.checks.records import (
     FAILS,
     HOLDS,
@@ -35,10 +35,11 @@ __all__ = [
     "Family",
     "condition",
     "detectable",
+    "gap_that_matters",
     "judge",
     "listed",
-    "needed",
     "not_tested",
     "pillar_status",
+    "size_for",
     "worst",
 ]

@@ -41,7 +41,11 @@ def _on_gaps(given: Condition, gaps: pd.DataFrame, margin: float, tail: float) -
     if given.shifts is not None:
         narrowed = shrunk = usable & ~held & (given.shifts["before"] > margin) & _fell(given.shifts, tail)
     if given.shifts_beyond_room is not None:
+        assert given.shifts is not None
         shrunk = narrowed & _fell(given.shifts_beyond_room, tail)
+        # Where room explains little of the fall, the gap is merely unsettled.
+        narrowed = narrowed & (2 * given.shifts_beyond_room["change"] > given.shifts["change"])
+    narrowed = narrowed & (narrowed | held | ~seen).all()  # it excuses no other rival's open gap
     groups = (behind, shrunk, narrowed, usable & ~held, seen & ~held, seen)
     deciding = next(group for group in groups if group.any())
     weakness = gaps["low"] if held[seen].all() else gaps["gap"]

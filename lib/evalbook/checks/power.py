@@ -4,6 +4,8 @@ import math
 
 import pandas as pd
 
+from evalbook.checks.records import Claim
+from evalbook.inference.gaps import UNITS
 from evalbook.inference.intervals import quantile
 
 
@@ -12,17 +14,22 @@ def detectable(row: pd.Series) -> float:
     return float((quantile(row["df"], 0.95) + quantile(row["df"], 0.6)) * row["stderr"])
 
 
-def needed(row: pd.Series, margin: float = 0.0, least: float | None = None) -> float:
-    """How many items (or tasks) would show a lead of the size seen, four times in five; NaN for no lead.
+def gap_that_matters(row: pd.Series, claim: Claim) -> float:
+    """A gap that this test cannot yet show: the margin, the tolerance, 1 point, or else half of what it can.
+
+    The gap that was seen is itself noise, and no guide to a size.
+    """
+    (factor, words), seen = UNITS[row["unit"]], detectable(row)
+    usual = 1 / factor if words == " points" else math.inf
+    return next((gap for gap in (abs(claim.margin), claim.tolerance, usual) if 0 < gap < 0.8 * seen), seen / 2)
+
+
+def size_for(row: pd.Series, lead: float, least: float | None = None) -> float:
+    """How many items (or tasks) would show a true lead of this size, four times in five; NaN for no lead.
 
     The answer is `least` or more; by default, more than there are. It is infinite where the noise
     between seeds alone would hide the lead.
     """
-    return size_for(row, row["gap"] - margin, least)
-
-
-def size_for(row: pd.Series, lead: float, least: float | None = None) -> float:
-    """As `needed`, for a true lead of any size."""
     if not (lead > 1e-9 and row["n"] > 0 and math.isfinite(row["stderr"])):
         return math.nan
     fixed, allowed = row.get("fixed", 0.0) ** 2, (lead / (1.96 + 0.8416)) ** 2

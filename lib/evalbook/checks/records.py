@@ -130,6 +130,8 @@ class Condition:
     """Sentences before the check's own."""
     notes: tuple[str, ...] = ()
     """Sentences after it."""
+    otherwise: str = ""
+    """Where the claim does hold, in a few words that follow a failure's: 'ahead from about 90 up'."""
     seeds: str = "seeds"
     """What its seeds are, in 'it would take more seeds'."""
 

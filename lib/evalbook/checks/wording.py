@@ -5,9 +5,9 @@ import math
 import pandas as pd
 
 from evalbook import text
-from evalbook.checks.power import detectable, size_for
+from evalbook.checks.power import detectable, gap_that_matters, size_for
 from evalbook.checks.records import FAILS, HOLDS, Check, Claim, Condition, Reason, Ruling
-from evalbook.inference.gaps import UNITS, in_words
+from evalbook.inference.gaps import UNITS, WON, in_words, wins_in_words
 from evalbook.inference.pairs import FOLDS, ITEMS, NOWHERE, PROMPTS, SEEDS, TASKS, VOTES
 
 SAMPLED = {ITEMS: "item", TASKS: "task", SEEDS: "seed", FOLDS: "fold", VOTES: "vote", PROMPTS: "prompt"}
@@ -16,12 +16,13 @@ SAMPLED = {ITEMS: "item", TASKS: "task", SEEDS: "seed", FOLDS: "fold", VOTES: "v
 def _standing(claim: Claim, row: pd.Series, where: str) -> str:
     """'A leads B by 2.3 points (…) under blur, on 900 items'."""
     gap, low, high, unit = row["gap"], row["low"], row["high"], row["unit"]
-    if abs(gap) <= 1e-9 * min(high - low, 1):
+    if unit in WON:
+        opening = f"{claim.model} beats {row.name} in {wins_in_words(gap, low, high, unit)}"
+    elif abs(gap) <= 1e-9 * min(high - low, 1):
         opening = f"{claim.model} ties with {row.name}, a gap of {in_words(0.0, low, high, unit)},"
     else:
         verb, size = ("leads", (gap, low, high)) if gap > 0 else ("trails", (-gap, -high, -low))
-        by = "in tasks won, by" if unit == "tasks won" else "by"
-        opening = f"{claim.model} {verb} {row.name} {by} {in_words(*size, unit)}"
+        opening = f"{claim.model} {verb} {row.name} by {in_words(*size, unit)}"
     basis = []
     if row["scope"] not in (TASKS, NOWHERE) and row["n"] > 0:
         basis.append(text.count(row["n"], SAMPLED[row["scope"]]))
@@ -47,12 +48,9 @@ def _unsettled(claim: Claim, row: pd.Series, seeds: str) -> str:
         return doubt
     if row["scope"] == FOLDS:
         return f"{doubt}; folds overlap, so it would take more data, not more folds"
-    if row["unit"] == "tasks won" or not 0 < (seen := detectable(row)) < math.inf:
+    if row["unit"] in WON or not 0 < (seen := detectable(row)) < math.inf:
         return doubt
-    # The gap that was seen is itself noise, so the size is for one that matters.
-    factor, words = UNITS[row["unit"]]
-    usual = 1 / factor if words == " points" else math.inf
-    wanted = next(gap for gap in (abs(claim.margin), claim.tolerance, usual, seen / 2) if 0 < gap < 0.8 * seen)
+    wanted = gap_that_matters(row, claim)
     able = f"{doubt}. This test can show a gap of about {_amount(seen, row['unit'])}"
     size, smaller = size_for(row, wanted), f"one of {_amount(wanted, row['unit'])}"
     if math.isinf(size):
@@ -84,8 +82,8 @@ def _measured(claim: Claim, given: Condition, ruling: Ruling, row: pd.Series) ->
             why = _shrunk(given, row)
         case Reason.NO_ROOM:
             why = (
-                f"{_shrunk(given, row)}. But the score of {row.name} leaves a lead little room, so equal "
-                "robustness is not ruled out"
+                f"{_shrunk(given, row)}. But the score of {row.name} leaves a lead little room, which "
+                "could explain that"
             )
         case Reason.AHEAD:
             if row["low"] <= 0:
@@ -118,6 +116,8 @@ def sentence(claim: Claim, given: Condition, ruling: Ruling) -> str:
     if ruling.row is not None:
         parts += [f"{part}." for part in _measured(claim, given, ruling, ruling.row) if part]
     parts += given.notes
+    if given.otherwise and ruling.status == FAILS:
+        parts.append(f"It is {given.otherwise}.")
     if ruling.picked:
         advice = "; if you chose it before seeing the scores, name it in `claim.model`"
         picked = f"The best of {given.best_of:,} {'tries' if given.tried else 'models'} could lead so by chance"
@@ -134,7 +134,10 @@ def brief(given: Condition, ruling: Ruling) -> str:
     if ruling.reason == Reason.AGAINST:
         return given.against
     standing = "behind" if ruling.reason == Reason.BEHIND else "no longer clearly ahead of"
-    return f"{standing} {text.listing(ruling.rivals, 3)} {given.where}".strip()
+    said = f"{standing} {text.listing(ruling.rivals, 3)} {given.where}".strip()
+    if ruling.row is not None and ruling.row["unit"] == "pairings won":
+        said += " in most pairings of seeds"
+    return f"{said} ({given.otherwise})" if given.otherwise else said
 
 
 def for_family(check: Check, size: int) -> str:

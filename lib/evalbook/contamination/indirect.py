@@ -13,12 +13,13 @@ from evalbook.display import steady
 from evalbook.errors import InputError
 from evalbook.figures import draw_on, palette
 from evalbook.inference.intervals import quantile, upper_tail
-from evalbook.inference.line import fit_line
+from evalbook.inference.line import fit_line, robust_residuals
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MIN_REFERENCES = 5
+MOST_LEAKED = 0.4  # of the models; a leak that more of them share sets the line
 MIN_GROUP = 4  # models released before the date, and after it
 
 
@@ -44,11 +45,32 @@ class TwinTest:
         return draw_on(ax, plots.twins, self.table, palette(self.suspects))
 
 
-def twin_test(public: pd.Series, fresh: pd.Series, ceiling: float = np.nan, sign: float = 1.0) -> TwinTest:
-    """Predict each model's public score from its fresh one by a line through all the other models.
+def _references(x: np.ndarray, y: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The models to draw the line through: all but a group that is far above it, whose members hide each other.
 
-    Scores that are shares of `ceiling` are compared in probits. `sign` is −1 where lower is better. The interval
-    is the line's prediction interval, so it counts the noise of items and the ordinary scatter of models.
+    As in Rosner's test, the largest group is sought whose least extreme member is beyond the rest.
+    """
+    order, most = np.argsort(steady(-robust_residuals(x, y)), kind="stable"), int(MOST_LEAKED * len(x))
+    # Cutting the top off an honest table narrows its scatter: often in a long one, and by much in a short one.
+    bar = min(0.002, 0.2 / len(x), len(x) / 20_000)
+    for size in range(min(most, len(x) - MIN_REFERENCES), 1, -1):
+        used = ~np.isin(np.arange(len(x)), order[:size])
+        if len(set(x[used])) < 3:
+            continue
+        line = fit_line(x, y, used, variance)
+        if (upper_tail(line.miss / line.stderr, used.sum() - 2)[~used] < bar).all():
+            return used
+    return np.ones(len(x), bool)
+
+
+def twin_test(
+    public: pd.Series, fresh: pd.Series, ceiling: float = np.nan, sign: float = 1.0, chance: float | None = None
+) -> TwinTest:
+    """Predict each model's public score from its fresh one by a line through the others that are not far above it.
+
+    Scores that are shares of `ceiling` are compared in logits, and none is expected below `chance`. `sign` is −1
+    where lower is better. The interval is the line's prediction interval, so it counts the noise of items and the
+    ordinary scatter of models.
     """
     both = pd.DataFrame({"fresh": fresh, "public": public}).dropna().rename_axis("model")
     if len(both) <= MIN_REFERENCES or both["fresh"].nunique() < 3:
@@ -56,19 +78,30 @@ def twin_test(public: pd.Series, fresh: pd.Series, ceiling: float = np.nan, sign
             f"needs more than {MIN_REFERENCES} models with scores on both tasks, and some spread among them."
         )
     share = np.isfinite(ceiling)
-    # Shares are pulled in a little, so that a score of 0 or 1 has a probit.
-    x, y = (special.ndtri(0.005 + 0.99 * both / ceiling) if share else both).to_numpy(float).T
+    # Shares are pulled in a little, so that a score of 0 or 1 has a logit.
+    x, y = (special.logit(0.005 + 0.99 * both / ceiling) if share else both).to_numpy(float).T
 
     def back(values: np.ndarray) -> np.ndarray:
-        return np.clip((special.ndtr(values) - 0.005) / 0.99, 0, 1) * ceiling if share else values
+        return np.clip((special.expit(values) - 0.005) / 0.99, 0, 1) * ceiling if share else values
 
-    line, df = fit_line(x, y), len(x) - 3
-    expected, half = y - line.miss, sign * quantile(df, 0.95) * line.stderr
+    # On the same items, a logit is noisier towards 0 and 1, by 1 / (p (1 − p)).
+    variance = np.cosh(x / 2) ** 2 + np.cosh(y / 2) ** 2 if share else np.ones(len(x))
+    used = _references(sign * x, sign * y, variance)
+    line, df = fit_line(x, y, used, variance), used.sum() - 2 - used
+    expected, trend, half = y - line.miss, y - line.residual, sign * quantile(df, 0.95) * line.stderr
+    if share and chance:
+        floor = special.logit(0.005 + 0.99 * chance)
+        expected, trend = (sign * np.maximum(sign * each, floor) for each in (expected, trend))
     both["expected"] = back(expected)
     for name, predicted in (("excess", expected), ("low", expected + half), ("high", expected - half)):
         both[name] = sign * (both["public"] - back(predicted))
-    both["p_value"] = upper_tail(sign * line.miss / line.stderr, df)
-    both["trend"] = back(y - line.residual)
+    both["p_value"] = upper_tail(sign * (y - expected) / line.stderr, df)
+    both["trend"] = back(trend)
+    if share:
+        # Near chance the line flattens, and there a model must also score clearly better in public than afresh.
+        low = (sign * y < np.quantile(sign * y[used], 0.1)) & (sign * y < 0)
+        unknown = low & (sign * (y - x) < np.median(line.stderr)) & (both["low"] > 0)
+        both.loc[unknown, ["low", "p_value"]] = 0.0, 0.5
     return TwinTest(both.loc[steady(-both["excess"]).sort_values(kind="stable").index])
 
 

@@ -24,15 +24,22 @@ UNITS = {
     "share": (100, " points"),
     "percent": (1, " points"),
     "tasks won": (100, "% of the tasks"),
+    "pairings won": (100, "% of the pairings of seeds"),
     "rating": (1, " rating points"),
     "raw": (1, ""),
 }
+WON = ("tasks won", "pairings won")  # wins less losses, as a share of all
 
 
 def in_words(gap: float, low: float, high: float, unit: str, level: float = 0.95) -> str:
     """'2.3 points (95% interval 1.0 to 3.6)'."""
     factor, words = UNITS[unit]
     return text.estimate(gap * factor, low * factor, high * factor, words, level)
+
+
+def wins_in_words(gap: float, low: float, high: float, unit: str) -> str:
+    """A gap in one of the `WON` units as a share of wins, in which a tie is half: '90% of the tasks (…)'."""
+    return in_words((1 + gap) / 2, (1 + low) / 2, (1 + high) / 2, unit)
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ def with_intervals(table: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:
     """Add `low` and `high` to a table with `gap`, `centre`, `stderr`, `df` and `unit`."""
     gap, centre, stderr, df = (table[name].to_numpy(float) for name in ("gap", "centre", "stderr", "df"))
     half = np.nan_to_num(quantile(df, level) * stderr, nan=np.inf, posinf=np.inf)
-    limits = {"share": 1.0, "percent": 100.0, "tasks won": 1.0}
+    limits = {"share": 1.0, "percent": 100.0, **dict.fromkeys(WON, 1.0)}
     limit = np.where(np.isfinite(half), [limits.get(unit, np.inf) for unit in table["unit"]], np.inf)
     low, high = np.maximum(centre - half, -limit), np.minimum(centre + half, limit)
     return table.assign(low=np.minimum(low, gap), high=np.maximum(high, gap))

@@ -15,8 +15,8 @@ from evalbook.inference.ranks import RANGES, filled_board
 from evalbook.inference.skipping import sweeps, win_rates
 from evalbook.ranking.boards import TIE, as_board
 
-RULES = ("mean", "median", "interquartile mean", "normalised mean", "mean win rate")
-MEAN, MEDIAN, IQM, NORMALISED, WIN_RATE = RULES
+RULES = ("mean", "median", "interquartile mean", "normalised mean", "mean win rate", "pooled items")
+MEAN, MEDIAN, IQM, NORMALISED, WIN_RATE, POOLED = RULES
 RESCALED = (NORMALISED, WIN_RATE)
 Average = Callable[..., float]  # of one model's task scores, such as numpy.min or scipy.stats.gmean
 DRAWS = 1000
@@ -56,6 +56,26 @@ def _by_function(average: Average, scores: np.ndarray, panel: Panel) -> np.ndarr
             return sign * np.apply_along_axis(average, -1, scores)
 
 
+def _sizes(panel: Panel) -> np.ndarray:
+    return np.array([np.fmax.reduce(task.n) for task in panel.tasks])
+
+
+def _can_pool(panel: Panel) -> bool:
+    """Whether all scores are means of counted items, and weighing by those counts is not the headline again."""
+    means = all(not task.linearised and (task.limits or task.values.size) for task in panel.tasks)
+    if panel.mixed or not means or len(panel.tasks) < 2 or not (_sizes(panel) > 0).all():
+        return False
+    per_item = panel.wholes.task_weights / _sizes(panel)
+    return bool(per_item.max() > 1.1 * per_item.min())
+
+
+def pooled(panel: Panel) -> Panel:
+    """The panel with every item weighing the same: the micro average."""
+    weights = _sizes(panel) / _sizes(panel).mean()
+    tasks = (replace(task, group="", weight=weight) for task, weight in zip(panel.tasks, weights, strict=True))
+    return replace(panel, tasks=tuple(tasks))
+
+
 def applicable(
     panel: Panel, rules: Sequence[str] = RULES, own: Mapping[str, Average] | None = None
 ) -> list[str]:
@@ -67,6 +87,7 @@ def applicable(
         IQM: not panel.mixed and tasks >= 5,
         NORMALISED: tasks >= 2 and several and bool((_ranges(panel.board) > TIE).sum() >= 2),
         WIN_RATE: tasks >= 2,
+        POOLED: _can_pool(panel),
     }
     for rule in rules:
         if rule not in RULES:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,10 +13,12 @@ from evalbook import text
 from evalbook.figures import draw_on
 from evalbook.inference.kendall import kendall_matrix
 from evalbook.ranking import plots
-from evalbook.ranking.boards import Finding, as_board, complete_part, ranks
+from evalbook.ranking.boards import TIE, Finding, as_board, complete_part, ranks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+MOST_EXACT = 50  # tasks; for more, the normal approximation is close
 
 
 def imputed(board: pd.DataFrame) -> np.ndarray:
@@ -50,35 +53,57 @@ def agreement(board: pd.DataFrame) -> float:
     return float(np.nanmean(taus)) if np.isfinite(taus).any() else np.nan
 
 
-def normal_range(count: int, level: float) -> float:
-    """The quantile of the range of `count` standard normal values."""
-    z, low, high = np.linspace(-9, 9, 1801), 0.0, 20.0
-    density = count * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) * (z[1] - z[0])
-    for _ in range(40):
-        middle = (low + high) / 2
-        below = density @ (special.ndtr(z + middle) - special.ndtr(z)) ** (count - 1)
-        low, high = (middle, high) if below < level else (low, middle)
-    return high
+@cache
+def _signed_rank_tail(size: int) -> np.ndarray:
+    """The chance that the positive ones of `size` randomly signed ranks sum to at most 0, 1, 2, ..."""
+    chance = np.ones(1)
+    for rank in range(1, size + 1):
+        chance = (np.pad(chance, (0, rank)) + np.pad(chance, (rank, 0))) / 2
+    return chance.cumsum()
+
+
+def signed_rank(gaps: np.ndarray) -> np.ndarray:
+    """Wilcoxon's two-sided p-value for each row of gaps. Zeros are dropped, and equal sizes share their ranks."""
+    counted = np.abs(gaps) > TIE
+    places, size = ranks(-np.abs(gaps)) - (~counted).sum(1, keepdims=True), counted.sum(1)
+    smaller = np.minimum(*((places * (counted & side)).sum(1) for side in (gaps > 0, gaps < 0)))
+    spread = np.sqrt(((places * counted) ** 2).sum(1)).clip(1e-9) / 2
+    tail = special.ndtr((smaller - size * (size + 1) / 4) / spread)
+    for each in np.unique(size[size <= MOST_EXACT]):
+        tail[size == each] = _signed_rank_tail(int(each))[np.ceil(smaller[size == each]).astype(int)]
+    return np.minimum(2 * tail, 1)
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Holm's adjusted p-values."""
+    order, adjusted = p_values.argsort(), np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return adjusted.clip(max=1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CriticalDifference(Finding):
-    """Mean ranks over tasks, with the distance at which two of them differ beyond noise."""
+    """Mean ranks over tasks, and which pairs of models differ beyond noise."""
 
     mean_ranks: pd.Series
     """Best first."""
-    difference: float
+    pairs: pd.DataFrame
+    """Models by models: the p-value of Wilcoxon's test, adjusted for all pairs by Holm's method."""
     p_value: float
     """Of Friedman's test that all models are alike."""
     tasks: int
     level: float
 
     @property
+    def _differ(self) -> np.ndarray:
+        return np.triu(self.pairs.to_numpy() < 1 - self.level) & (self.p_value < 1 - self.level)
+
+    @property
     def groups(self) -> list[list[str]]:
-        """The longest runs of models that cannot be told apart. The first holds the best model."""
-        values = self.mean_ranks.to_numpy()
-        reach = self.difference if self.p_value < 1 - self.level else np.inf
-        ends = np.searchsorted(values, values + reach, side="right")
+        """The longest runs of models of which no two can be told apart. The first holds the best model."""
+        differ = self._differ
+        nearest = np.where(differ.any(1), differ.argmax(1), len(differ))
+        ends = np.minimum.accumulate(nearest[::-1])[::-1]
         starts = np.flatnonzero(np.diff(ends, prepend=0))
         return [list(self.mean_ranks.index[start : ends[start]]) for start in starts]
 
@@ -89,15 +114,11 @@ class CriticalDifference(Finding):
         )
 
     def __str__(self) -> str:
-        (best, *tied), size = self.groups[0], len(self.mean_ranks)
-        opening = f"By mean rank over {text.count(self.tasks, 'task')}"
-        if len(tied) == size - 1:
-            return f"{opening}, no two of the {size:,} models can be told apart."
-        if not tied:
-            return f"{opening}, {best} is ahead of every other model beyond noise."
+        size = len(self.mean_ranks)
+        pairs = text.count(size * (size - 1) // 2, "pair")
         return (
-            f"{opening}, {best} is ahead of {size - 1 - len(tied):,} of {size - 1:,}, and not separable "
-            f"from {text.listing(tied)}."
+            f"{self.mean_ranks.index[0]} has the best mean rank over {text.count(self.tasks, 'task')}. "
+            f"Wilcoxon's test, corrected for {pairs} of models, separates {self._differ.sum() or 'none'}."
         )
 
     def plot(
@@ -105,16 +126,20 @@ class CriticalDifference(Finding):
     ) -> "Axes":
         """Draw the diagram for the best `limit` models."""
         shown = self.mean_ranks.head(limit)
-        return draw_on(ax, plots.critical_difference, shown, self.groups, self.difference, palette)
+        return draw_on(ax, plots.critical_difference, shown, self.groups, palette)
 
 
 def critical_difference(board: pd.DataFrame, level: float = 0.95) -> CriticalDifference:
-    """Friedman's test and Nemenyi's critical difference, on a part of the board with no missing cell."""
+    """Friedman's test, then Wilcoxon's for each pair with Holm's correction, on a part with no missing cell."""
     board = as_board(complete_part(as_board(board, tasks=2)), tasks=2)
     (models, tasks), places = board.shape, ranks(board.to_numpy().T)
     statistic = tasks * (models - 1) * concordance(places) * bool(np.ptp(places))
-    difference = normal_range(models, level) * np.sqrt(models * (models + 1) / (12 * tasks))
-    mean_ranks = pd.Series(places.mean(0), board.index, name="mean rank").sort_values(kind="stable")
+    mean_ranks = pd.Series(places.mean(0), range(models), name="mean rank").sort_values(kind="stable")
+    values, names = board.to_numpy()[mean_ranks.index], board.index[mean_ranks.index]
+    p_values, above = np.ones((models, models)), np.triu_indices(models, 1)
+    alone = np.concatenate([signed_rank(values[at] - values[at + 1 :]) for at in range(models - 1)])
+    p_values[above] = p_values.T[above] = holm(alone)
+    friedman = float(special.chdtrc(models - 1, statistic))
     return CriticalDifference(
-        mean_ranks, float(difference), float(special.chdtrc(models - 1, statistic)), tasks, level
+        mean_ranks.set_axis(names), pd.DataFrame(p_values, names, names), friedman, tasks, level
     )

@@ -27,17 +27,12 @@ def critical_difference(
     ax: "Axes",
     mean_ranks: pd.Series,
     groups: Sequence[Sequence[str]],
-    difference: float,
     colours: Mapping[str, str] | None,
 ) -> None:
     """Mean ranks and, in the margin, a bar beside each run of models that cannot be told apart."""
     table = pd.DataFrame({"value": mean_ranks, "low": np.nan, "high": np.nan})
-    xlabel = f"mean rank (critical difference {text.number(difference)}; a bar joins models not told apart)"
-    intervals(ax, table, xlabel, colours)
-    best, rows = mean_ranks.iloc[0], len(mean_ranks)
-    if len(groups) > 1:  # with one group, Friedman's test may overrule the distance
-        ax.set_xlim(ax.get_xlim())
-        ax.axvspan(best, best + difference, color="#e8f1f8", linewidth=0, zorder=0)
+    intervals(ax, table, "mean rank (a bar joins models of which Wilcoxon's test separates no two)", colours)
+    rows = len(mean_ranks)
     bars_drawn, reached = 0, 0
     for run in groups:
         if len(run) > 1 and run[0] in mean_ranks and reached < rows:

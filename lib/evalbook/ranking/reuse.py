@@ -67,7 +67,7 @@ def ladder_of(board: Leaderboard, dates: pd.Series, tries: int | None = None) ->
     rows, record, step = [(True, True, np.nan, np.nan)], 0, 0
     for i in range(1, len(dates)):
         is_record = gaps[i, record] > TIE
-        is_step = is_record and gaps[i, step] > stderrs[i, step]
+        is_step = gaps[i, step] > stderrs[i, step]  # a record within noise does not raise the bar
         rows.append((is_record, is_step, gaps[i, step], stderrs[i, step]))
         record, step = i if is_record else record, i if is_step else step
     table = pd.DataFrame(rows, dates.index, ["record", "step", "gain", "stderr"])
@@ -87,7 +87,7 @@ def first_dates(scores: pd.DataFrame) -> pd.Series:
 
 
 def ladder(scores: pd.DataFrame, tries: int | None = None) -> Ladder:
-    """Replay a dated scores table. A record is a real step if it beats the last step by over a standard error.
+    """Replay a dated scores table. A submission is a real step if it beats the last step by over a standard error.
 
     `tries` is how many models were tried on this test set, if more than the table has.
     """

@@ -70,8 +70,8 @@ def allowing_for_room(
     do two that each lose the same share of their errors. The rival's own score says what that share is.
     """
     old, new, shifts = levels(before), levels(after), condition.shifts
-    if old is None or new is None or shifts is None:
-        return condition
+    if old is None or new is None or shifts is None or model not in new.index:
+        return replace(condition, shifts_beyond_room=shifts)
     moved, was = new["share"] - old["share"], shifts["was"].clip(lower=0)
     start, theirs, noise = (each.reindex(shifts.index) for each in (old["share"], moved, new["stderr"]))
     # Both models say whether the task got harder: by noise alone, the rival's score rises half of the time.
@@ -83,4 +83,5 @@ def allowing_for_room(
     lost = (theirs.where(~harder, -theirs) / room).clip(0, 1)
     # The rival's score is itself measured with noise, which may go the same way as the gap's.
     stderr = shifts["stderr"] + was / room * noise
-    return replace(condition, shifts=shifts.assign(change=shifts["change"] + lost * was, stderr=stderr))
+    beyond = shifts.assign(change=shifts["change"] + lost * was, stderr=stderr)
+    return replace(condition, shifts_beyond_room=beyond)

@@ -45,6 +45,17 @@ def _from_totals(rows: pd.DataFrame, top: float) -> tuple[np.ndarray, float, flo
     return means, binomial if np.isnan(stated) else stated, np.inf
 
 
+def pairings_won(leads: np.ndarray) -> dict[str, float]:
+    """Wins less losses, as a share of one model's copies × another's: `gap`, `centre`, `stderr` and `n`.
+
+    The noise is that of Mann and Whitney's test or, against a single copy, of the sign test.
+    """
+    gap, (few, many) = float(np.sign(leads.round(9)).mean()), sorted(leads.shape)
+    variance = (few + many + 1) / (3 * few * many) if few > 1 else 1 / many
+    centre = np.sign(gap) * max(abs(gap) - 1 / leads.size, 0)  # the correction for continuity
+    return {"gap": gap, "centre": centre, "stderr": variance**0.5, "n": few if few > 1 else many}
+
+
 def seed_spread(table: pd.DataFrame) -> pd.DataFrame:
     """How far the trained copies of each model differ, on each task under each variant and severity.
 

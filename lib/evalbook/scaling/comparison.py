@@ -13,6 +13,7 @@ from evalbook.inference import build_panel, gap_table
 from evalbook.scaling import matched
 from evalbook.scaling.ladder import NOUNS, about, choose_ladder, rough, short
 from evalbook.scaling.options import ScalingOptions
+from evalbook.scaling.scatter import with_scatter
 from evalbook.scaling.tracks import Tracks, common_tasks
 
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ def compare_curves(
         found[x] = matched.widened(gap, ladder.panel, a, places)
     if not found:
         raise InputError(f"'{a}' and '{b}' share no range of {NOUNS[ladder.resource]}.")
-    gaps = pd.concat(found, names=[ladder.resource]).droplevel(1)
+    gaps = with_scatter(pd.concat(found, names=[ladder.resource]).droplevel(1))
     tracks, slopes = Tracks(ladder, common_tasks(ladder.panel)), {}
     if span := tracks.overlap([a, b]):
         contrasts = {"model": {a: 1}, "rival": {b: 1}, "difference": {a: 1, b: -1}}

@@ -165,6 +165,18 @@ def _zero(t: np.ndarray, values: np.ndarray, i: int) -> float:
     return float(np.exp(t[i] + (t[i + 1] - t[i]) * (np.clip(values[i] / step, 0, 1) if step else 0)))
 
 
+def ahead_from(gaps: pd.DataFrame) -> float | None:
+    """The budget past which a curve leads every rival, if it trails before and ends ahead beyond noise.
+
+    `gaps` has gap rows indexed by `budget` and `rival`.
+    """
+    least = gaps[["gap", "low"]].groupby("budget").min().dropna()
+    behind = np.flatnonzero(steady(least["gap"]) <= 0)
+    if not len(behind) or not (gaps["low"].groupby("rival").last() > 0).all() or behind[-1] == len(least) - 1:
+        return None
+    return _zero(np.log(least.index.to_numpy(float)), least["gap"].to_numpy(), behind[-1])
+
+
 def crossovers(gaps: pd.DataFrame) -> pd.DataFrame:
     """Where a pair's gap changes sign, from its gap tables' rows indexed by rising budget.
 

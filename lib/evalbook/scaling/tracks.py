@@ -14,6 +14,7 @@ from evalbook.inference.intervals import quantile, unit_totals
 from evalbook.scaling.curves import REACH, Curve, fit_curve, reached_at
 from evalbook.scaling.ladder import SAME, Ladder
 from evalbook.scaling.scales import Scale, scale_of
+from evalbook.scaling.scatter import at_least
 
 MEASURED, FORECAST, NO_FORECAST, SMALLEST = "measured", "forecast", "no forecast", "met at the smallest size"
 
@@ -164,12 +165,17 @@ class Tracks:
             slope += sign * (w @ z)
             used = np.abs(w) > 1e-12
             weights.append(pd.Series(sign * w * rate, points.index)[used])
-            free = used.sum() - 2
-            off = z[used] - np.polyval(np.polyfit(t[used] - t[0], z[used], 1), t[used] - t[0])
+            degree = 1 if used.sum() < 6 else 2  # with enough points, a bend is not taken for noise
+            free = used.sum() - degree - 1
+            off = z[used] - np.polyval(np.polyfit(t[used] - t[0], z[used], degree), t[used] - t[0])
             scatter.append((w @ w * (off @ off) / free if free else np.nan, free))
-        stderr, df = self.noise_of(pd.concat(weights))
-        if np.isnan(stderr):  # bare scores of one task: their scatter about the line is the only sign of noise
-            stderr, df = np.sqrt(sum(each for each, _ in scatter)), max(min(free for _, free in scatter), 1)
+        stderr, df = self.noise_of(joined := pd.concat(weights))
+        spread, free = sum(each for each, _ in scatter), max(min(free for _, free in scatter), 1)
+        if np.isnan(stderr):  # bare scores of one task: their scatter is the only sign of noise
+            stderr, df = np.sqrt(spread), free
+        elif (self._seed_noise[1][joined.index] < 2).all():  # items say nothing of the luck of a run
+            variance, df = at_least(stderr**2, df, spread, free)
+            stderr = np.sqrt(variance)
         half = quantile(df, 0.95) * stderr
         return pd.Series({"slope": slope, "low": slope - half, "high": slope + half}, dtype=float)
 

@@ -115,8 +115,9 @@ def outcome(checks: Sequence[Check], noun: str) -> str:
     if len(tested) < 2:
         return (tested or checks)[0].sentence
     counts = Counter(check.status for check in tested)
-    parts = [f"holds in {counts[HOLDS] or 'none'} of {text.count(len(tested), noun)}"]
-    parts += [f"is inconclusive in {counts[INCONCLUSIVE]}"] if counts[INCONCLUSIVE] else []
+    verbs, total = {HOLDS: "holds", INCONCLUSIVE: "is inconclusive"}, text.count(len(tested), noun)
+    parts = [f"{verb} in {counts[status]}" for status, verb in verbs.items() if counts[status]]
+    parts[:1] = [f"{parts[0]} of {total}" if parts else f"was tested in {total}"]
     parts += [f"fails in {counts[FAILS] or 'none'}"]
     return f"The claim {text.listing(parts)}. The weakest: {worst(tested).sentence}"
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from evalbook import text
 from evalbook.checks import FAILS, HOLDS, Claim, Condition, Doubt
-from evalbook.inference import Panel, Task, gap_table
+from evalbook.inference import Leaderboard, Panel, Task, gap_table
 from evalbook.inference.gaps import with_intervals
 from evalbook.inference.intervals import quantile, upper_tail
 from evalbook.inference.pairs import NOWHERE, TASKS, TIE, task_gaps
@@ -72,6 +72,22 @@ def headline_gaps(panel: Panel, claim: Claim) -> pd.DataFrame:
         for name, value in better.items():
             gaps.loc[rival, name] = value
     return with_intervals(gaps)
+
+
+def with_sweeps(board: Leaderboard, model: str, gaps: pd.DataFrame) -> Leaderboard:
+    """A board of tasks won, with the pairs ordered too that `headline_gaps` orders after correcting for all pairs."""
+    size, beats, alone = len(board.table), board.beats.copy(), board.beats_alone.copy()
+    gaps = gaps[~gaps["scope"].isin([TASKS, NOWHERE]) & (2 * gaps["tasks"] >= gaps["of_tasks"])]
+    gaps = with_intervals(gaps, 1 - 0.05 / (size * (size - 1) / 2))
+    for square in (beats, alone):
+        square.loc[model, gaps.index[gaps["low"] > 0]] = True
+        square.loc[gaps.index[gaps["high"] < 0], model] = True
+    table = board.table.assign(
+        rank_low=np.maximum(board.table["rank_low"], np.minimum(1 + beats.sum(), board.table["rank"])),
+        rank_high=np.maximum(size - beats.sum(axis=1), board.table["rank"]),
+    )
+    first = tuple(table.index[table["rank_low"] == 1])
+    return replace(board, table=table, contenders=first, beats=beats, beats_alone=alone)
 
 
 def _holes(task: Task, compared: np.ndarray) -> np.ndarray:

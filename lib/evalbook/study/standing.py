@@ -12,7 +12,7 @@ from evalbook.cache import Cache
 from evalbook.checks import HOLDS, Check, Claim, Condition, judge, not_tested
 from evalbook.errors import InputError, unknown
 from evalbook.inference import Leaderboard, Panel, rank_panel
-from evalbook.study.headline import absent_rows, headline_gaps
+from evalbook.study.headline import absent_rows, headline_gaps, with_sweeps
 from evalbook.study.spec import ClaimSpec
 
 if TYPE_CHECKING:
@@ -122,6 +122,8 @@ def stand(
             f"'{model}' has no task or item in common with '{over[0]}'{' or any other rival' * (len(over) > 1)}. "
             "Check that the files name their tasks and items alike."
         )
+    if panel.mixed:
+        board = with_sweeps(board, model, gaps)
     # A two-sided interval pays for picking the best of all, but not the best of the rest.
     best_of = 1 if asked.model else len(ranked) - len(over)
     tried = bool(tries and tries > (1 if asked.model else len(ranked)))

@@ -361,7 +361,7 @@ class Study:
         reference = reference or self.headline.only(panel.names)
         found = checks.condition(claim, name, where or f"on {name}", panel, reference)
         roomy = allowing_for_room(found, claim.model, reference, panel, chance_of(panel, self.chance))
-        return replace(found, **{"model": claim.model, "shifts_beyond_room": roomy.shifts, **limits})
+        return replace(roomy, **{"model": claim.model, **limits})
 
     def groups(self, column: str) -> list[checks.Condition]:
         """A condition for each value of a column of `rows`. A group can fail a pillar, and cannot make it hold."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from evalbook import checks, scores, text
+from evalbook import scores, text
 from evalbook.analyses.of_contamination.items import KEY, item_texts
 from evalbook.analyses.of_contamination.unflagged import by_rival, on_items
 from evalbook.checks import Condition
@@ -84,14 +84,14 @@ def twin_conditions(study: Study) -> list[Condition]:
     public = replace(study.panel.only(tasks), mixed=study.headline.mixed)
     fresh = replace(study.panel.only([twins[task] for task in tasks]), mixed=study.headline.mixed)
     where = f"on the fresh {text.listing(fresh.names, 3)}"
-    return [checks.condition(study.need_claim(), "fresh twins", where, fresh, public)]
+    return [study.condition("fresh twins", fresh, where, public)]
 
 
 def twin_excesses(study: Study) -> pd.DataFrame:
     """A row for each `model` and public `task` with a `twin`, the most suspect first.
 
-    The model's `fresh` score leads one to expect a `public` score of `expected`; `trend` is the line through all
-    models. The `excess` lies between `low` and `high`, and is `clear` if it is beyond noise among so many rows.
+    The model's `fresh` score leads one to expect a `public` score of `expected`; `trend` is the line through the
+    models that are not far above it. The `excess` lies between `low` and `high`, and is `clear` if it is beyond noise among so many rows.
     """
     if not (twins := study.spec.contamination.twins):
         raise Missing(
@@ -102,7 +102,10 @@ def twin_excesses(study: Study) -> pd.DataFrame:
         ceiling = tasks[public].ceiling if tasks[public].ceiling == tasks[fresh].ceiling else np.nan
         unit = {1.0: "share", 100.0: "percent"}.get(ceiling, "raw")
         with contextlib.suppress(InputError):  # too few models
-            table = twin_test(board[public], board[fresh], ceiling, tasks[public].sign).table.reset_index()
+            found = twin_test(
+                board[public], board[fresh], ceiling, tasks[public].sign, study.chance.get(public)
+            )
+            table = found.table.reset_index()
             table = table.assign(task=public, twin=fresh)[["task", "twin", *table]]
             levels = ["fresh", "public", "expected", "trend"]
             tables.append(in_display_units(table, unit, ["excess", "low", "high"], levels))

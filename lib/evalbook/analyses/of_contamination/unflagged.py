@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from evalbook import checks, text
+from evalbook import text
 from evalbook.analyses.of_contamination.items import KEY
 from evalbook.analyses.of_contamination.searching import (
     SPLIT,
@@ -43,13 +43,14 @@ def on_items(study: Study, models: Collection[str], items: pd.DataFrame, whole: 
 
 def by_rival(study: Study, name: str, where: str, panels: Mapping[tuple[str, ...], Panel]) -> Condition:
     """One condition from a panel for each group of rivals."""
-    claim = study.need_claim()
-    parts = [
-        checks.condition(replace(claim, over=rivals), name, where, panel, study.headline.only(panel.names))
-        for rivals, panel in panels.items()
-    ]
-    gaps, shifts = pd.concat([part.gaps for part in parts]), pd.concat([part.shifts for part in parts])
-    return Condition(name, where, gaps, shifts)
+    parts = [study.condition(name, panel, where) for panel in panels.values()]
+    tables = {
+        field: pd.concat(
+            getattr(part, field).loc[[*rivals]] for rivals, part in zip(panels, parts, strict=True)
+        )
+        for field in ("gaps", "shifts", "shifts_beyond_room")
+    }
+    return Condition(name, where, **tables)
 
 
 def _of_claim(study: Study, done: Sequence[Search]) -> pd.DataFrame:

@@ -23,7 +23,7 @@ from evalbook.analyses.of_ranking.standings import (
     swept,
 )
 from evalbook.analyses.of_ranking.tables import best, board_notes, showing
-from evalbook.analyses.of_ranking.voting import ratings, vote_notes
+from evalbook.analyses.of_ranking.voting import direct_conditions, ratings, vote_notes
 from evalbook.checks import Condition
 from evalbook.study import Study
 
@@ -38,6 +38,7 @@ __all__ = [
     "critical_difference",
     "date_conditions",
     "detectable_gaps",
+    "direct_conditions",
     "diversity",
     "fewest_items",
     "judge_conditions",
@@ -72,6 +73,7 @@ SUPPLY = "Supply scores per item, `n`, `stderr` or more tasks."
 def conditions(study: Study) -> list[Condition]:
     return [
         *bounds_conditions(study),
+        *direct_conditions(study),
         *aggregation_conditions(study),
         *metric_conditions(study),
         *omission_conditions(study),

@@ -1,22 +1,27 @@
 """The order, and the claim, under other ways to average the tasks."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from evalbook.analyses.of_ranking.tables import compared_panel, rank_frame
-from evalbook.checks import Condition
+from evalbook.checks import Condition, condition
 from evalbook.display import in_display_units, steady
 from evalbook.errors import Missing
+from evalbook.inference.signs import FEWEST
 from evalbook.ranking.aggregation import (
     MEAN,
+    POOLED,
     RESCALED,
     RULES,
+    WIN_RATE,
     Average,
     aggregated,
     applicable,
     averaged_gaps,
+    pooled,
     rescaled_gaps,
 )
 from evalbook.study import Study
@@ -27,21 +32,23 @@ def aggregation_conditions(
 ) -> list[Condition]:
     """The claim under each of `rules` that applies, and under your `own`: functions of a model's task scores."""
     claim, panel = study.need_claim(), study.headline
-    rules = [rule for rule in applicable(panel, rules, own) if rule != MEAN]
-    averages = [rule for rule in rules if rule not in RESCALED]
+    # What the headline has done already is no evidence of this pillar's own.
+    done = (MEAN, WIN_RATE) if panel.mixed and len(panel.models) == 2 else (MEAN,)
+    rules = [rule for rule in applicable(panel, rules, own) if rule not in done]
+    averages = [rule for rule in rules if rule not in (*RESCALED, POOLED)]
     tables = averaged_gaps(panel, claim.model, claim.over, averages, study.spec.seed, own) if averages else {}
-    return [
-        Condition(rule, f"by the {rule} over tasks", *tables[rule], optional=True)
-        if rule in tables
-        else Condition(
-            rule,
-            f"by {rule}",
-            rescaled_gaps(panel, claim.model, claim.over, rule),
-            own_unit=True,
-            optional=True,
-        )
-        for rule in rules
-    ]
+
+    def under(rule: str) -> Condition:
+        if rule in tables:
+            return Condition(rule, f"by the {rule} over tasks", *tables[rule])
+        if rule == POOLED:
+            return condition(claim, rule, "with the items of all tasks pooled", pooled(panel), panel)
+        # On a few tasks even a clean sweep could be chance, so the win rate need not hold there.
+        main = rule != WIN_RATE or len(panel.wholes.names) >= FEWEST
+        gaps = rescaled_gaps(panel, claim.model, claim.over, rule)
+        return Condition(rule, f"by {rule}", gaps, own_unit=True, main=main)
+
+    return [replace(under(rule), optional=True) for rule in rules]
 
 
 def aggregations(
@@ -55,7 +62,10 @@ def aggregations(
     rules = applicable(panel, rules, own)
     if len(panel.wholes.names) < 2 or not rules or panel.placed.sum() < 2:
         raise Missing("Supply two models' scores on several tasks to compare ways of averaging them.")
-    merits = aggregated(panel, own)[rules]
+    merits = aggregated(panel, own)
+    if POOLED in rules:
+        merits[POOLED] = aggregated(pooled(panel))[MEAN]
+    merits = merits[rules]
     merits = merits[panel.placed[merits.index]]
     frame = rank_frame(steady(merits).rank(method="min", ascending=False), "aggregation")
     frame = frame.join(merits.stack().rename("score"), on=["model", "aggregation"])

@@ -10,7 +10,7 @@ from evalbook.checks import Condition, Family
 from evalbook.display import steady
 from evalbook.errors import Missing
 from evalbook.inference.omissions import merits_without_each, without_each_task
-from evalbook.inference.pairs import over_tasks
+from evalbook.inference.pairs import NOWHERE, TASKS, over_tasks
 from evalbook.ranking.boards import ranks
 from evalbook.ranking.influence import FewestItems, Reweighting, fewest_in, reweighting
 from evalbook.sections.tables import with_hashed_items
@@ -22,10 +22,19 @@ def omission_conditions(study: Study) -> list[Condition]:
     claim, family = study.need_claim(), Family("any one task left out")
     if len(study.headline.wholes.names) < 2:
         return []
-    return [
-        Condition(f"without {task}", f"without {task}", gaps, shifts, optional=True, family=family)
-        for task, gaps, shifts in without_each_task(study.headline, claim.model, claim.over)
-    ]
+    # In mixed units, noise within tasks decides only a lead on every task, and that needs no one of them.
+    headline = study.standing.gaps
+    assert headline is not None
+    scopes = headline["scope"][list(claim.over)]
+    swept = scopes.index[study.headline.mixed & ~scopes.isin([TASKS, NOWHERE])]
+    found, kept = [], ["centre", "stderr", "df", "low", "high"]
+    for task, gaps, shifts in without_each_task(study.headline, claim.model, claim.over):
+        if len(swept):
+            gaps.loc[swept, kept] = headline.loc[swept, kept]
+        found.append(
+            Condition(f"without {task}", f"without {task}", gaps, shifts, optional=True, family=family)
+        )
+    return found
 
 
 def omissions(study: Study) -> pd.DataFrame:

@@ -12,9 +12,12 @@ from evalbook.errors import Missing, unknown
 from evalbook.inference import Panel, build_panel
 from evalbook.inference.metrics import is_macro_f1
 from evalbook.inference.ranks import ordered
+from evalbook.inference.trials import pass_at
+from evalbook.robustness.chance import allowing_for_room
 from evalbook.study import Study, once
 
 MAX_METRICS = 12
+MOST_TRIES = 10
 MACRO_F1 = "macro-F1"
 
 
@@ -66,12 +69,33 @@ def _as_macro_f1(study: Study) -> pd.DataFrame:
     return rows.assign(metric=pd.Categorical.from_codes(np.zeros(len(rows), int), [MACRO_F1]))
 
 
+def _as_pass_at_k(study: Study) -> dict[str, pd.DataFrame]:
+    """Right-or-wrong items that were tried several times, scored by whether any of k tries would pass."""
+    rows = study.rows
+    tasks = [task for task in study.headline.tasks if task.binary and task.sign > 0 and task.folds is None]
+    if not {"item", "repeat"} <= set(rows) or not tasks:
+        return {}
+    rows = rows[rows["task"].isin([task.name for task in tasks])].dropna(subset=["item", "repeat", "score"])
+    cell = scores.codes(rows, ["model", "task", "item", "seed"])[0]
+    by_cell = (rows["score"] > 0).groupby(cell)
+    rows = rows.assign(trials=by_cell.transform("size"), score=by_cell.transform("sum"))
+    rows = rows[~pd.Series(cell).duplicated().to_numpy()]
+    fewest = rows.groupby("task")["trials"].transform("min")
+    if (rows := rows[fewest > 1]).empty:
+        return {}
+    k = min(rows["trials"].min(), MOST_TRIES)
+    passes = pass_at(rows["trials"], rows["score"], k) * max(task.ceiling for task in tasks)
+    metric = pd.Categorical.from_codes(np.zeros(len(rows), int), [f"pass@{k}"])
+    return {f"pass@{k}": rows.drop(columns=["trials", "repeat"]).assign(score=passes, metric=metric)}
+
+
 @once
 def _rows_by_metric(study: Study) -> dict[str, pd.DataFrame]:
     """The rows of each other metric that is wanted. They are empty where its direction is unknown."""
     wanted, known, found = study.spec.ranking.metrics, list(study.scores["metric"].cat.categories), {}
+    by_tries = _as_pass_at_k(study)
     for name in wanted or ():
-        if name not in (*known, MACRO_F1):
+        if name not in (*known, MACRO_F1, *by_tries):
             raise unknown("metric in `ranking.metrics`", name, known)
     if len(known) > 1:
         rows = scores.clean(study.scores).reset_index(drop=True)
@@ -80,6 +104,7 @@ def _rows_by_metric(study: Study) -> dict[str, pd.DataFrame]:
         found = {name: _directed(name, own) for name, own in rows.groupby("metric")}
     if not any(map(is_macro_f1, known)) and len(derived := _as_macro_f1(study)):
         found[MACRO_F1] = derived
+    found = by_tries | found
     return found if wanted is None else {name: found[name] for name in wanted if name in found}
 
 
@@ -112,6 +137,7 @@ def metric_conditions(study: Study) -> list[Condition]:
         # A lead can be said to have shrunk only on the same scale.
         alike = panel.unit == head.unit != "raw"
         each = condition(claim, f"metric {name}", where, panel, head if alike else None, own_unit=not alike)
+        each = allowing_for_room(each, claim.model, head, panel, None)
         # A pair that lacks the metric would be judged on the other tasks' main metrics alone.
         scored = panel.board[changed].notna()
         shared = (scored.loc[list(claim.over)] & scored.loc[claim.model]).any(axis=1)
@@ -130,6 +156,8 @@ def metric_notes(study: Study) -> str:
         )
     if MACRO_F1 in used and MACRO_F1 not in study.scores["metric"].cat.categories:
         notes.append("Macro-F1 is computed from the targets and predictions.")
+    for name in set(used) - {MACRO_F1, *study.scores["metric"].cat.categories}:
+        notes.append(f"The chance that any of several tries passes, {name}, is estimated from the repeats.")
     if unchecked := [*(name for name in used if not _counts(study, name)), *skipped]:
         notes.append(
             f"The claim is not checked by {text.listing(unchecked)}; `ranking.metrics` names the metrics that count."

@@ -1,10 +1,10 @@
-"""The smallest gap that a benchmark can detect, and the size that the claimed lead needs."""
+"""The smallest gap that a benchmark can detect, and the size that a smaller one needs."""
 
 import numpy as np
 import pandas as pd
 
 from evalbook.analyses.of_ranking.tables import NO_NOISE
-from evalbook.checks import SAMPLED, detectable, needed
+from evalbook.checks import SAMPLED, detectable, gap_that_matters, size_for
 from evalbook.display import in_display_units, steady
 from evalbook.errors import Missing
 from evalbook.inference.pairs import NOWHERE
@@ -16,8 +16,8 @@ def detectable_gaps(study: Study, limit: int = 100) -> pd.DataFrame:
     """A row for each of the `limit` closest rivals; the one that decides the headline is first.
 
     Columns: `rival`, the `lead` beyond the claim's margin, the `detectable` gap (∞ where no gap would show), its
-    `floor` that is noise between seeds, `n`, the n `needed` for that lead (∞: it takes more seeds), what n
-    `counts`, and `unit`.
+    `floor` that is noise between seeds, `n`, a smaller gap that is `wanted`, the n `needed` for that
+    (∞: it takes more seeds), what n `counts`, and `unit`.
     """
     claim, gaps = study.need_claim(), study.standing.gaps
     assert gaps is not None
@@ -27,6 +27,7 @@ def detectable_gaps(study: Study, limit: int = 100) -> pd.DataFrame:
     closeness = steady(gaps["gap"]).mask(gaps.index == study.standing.check.rival, -np.inf)
     gaps, unit = gaps.loc[closeness.nsmallest(limit).index], gaps["unit"].iloc[0]
     least = gaps.apply(detectable, axis=1)
+    wanted = gaps.apply(gap_that_matters, axis=1, claim=claim)
     columns = {
         "lead": gaps["gap"] - claim.margin,
         "detectable": least.mask(
@@ -34,10 +35,13 @@ def detectable_gaps(study: Study, limit: int = 100) -> pd.DataFrame:
         ),
         "floor": least * gaps.get("fixed", 0) / gaps["stderr"],
         "n": gaps["n"].where(gaps["n"] > 0),
-        "needed": gaps.apply(needed, axis=1, margin=claim.margin, least=2),
+        "wanted": wanted,
+        "needed": gaps.apply(lambda row: size_for(row, wanted[row.name]), axis=1),
         "counts": gaps["scope"].map(SAMPLED) + "s",
     }
-    return in_display_units(pd.DataFrame(columns).reset_index(), unit, ["lead", "detectable", "floor"])
+    return in_display_units(
+        pd.DataFrame(columns).reset_index(), unit, ["lead", "detectable", "floor", "wanted"]
+    )
 
 
 def power_curves(study: Study) -> pd.DataFrame:

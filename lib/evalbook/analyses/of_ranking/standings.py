@@ -5,7 +5,7 @@ import pandas as pd
 
 from evalbook import text
 from evalbook.analyses.of_ranking.tables import NO_NOISE
-from evalbook.checks import HOLDS, NOT_TESTED, Condition
+from evalbook.checks import FAILS, HOLDS, NOT_TESTED, Condition
 from evalbook.display import in_display_units
 from evalbook.errors import Missing
 from evalbook.inference import Leaderboard, Panel, rank_panel
@@ -17,7 +17,7 @@ BOUNDS = "joint rank bounds"
 
 
 def bounds_conditions(study: Study) -> list[Condition]:
-    """Whether the lead survives the correction for every pair of models. It never fails: the headline would."""
+    """Whether the lead survives the correction for every pair of models. It fails only where the headline does."""
     standing = study.standing
     claim, gaps = standing.claim, standing.gaps
     if claim is None or gaps is None or standing.check.status == NOT_TESTED:
@@ -26,6 +26,8 @@ def bounds_conditions(study: Study) -> list[Condition]:
     low, high = study.board.table.loc[claim.model, ["rank_low", "rank_high"]].astype(int)
     place = low if low == high else f"between {low} and {high}"
     opening = f"Corrected for every pair of models, {claim.model} ranks {place} of {len(study.board.table):,}"
+    if standing.check.status == FAILS:
+        return [Condition(BOUNDS, "", gaps, opening=f"{opening}.")]
     if standing.check.status == HOLDS and settled.all():
         return [Condition(BOUNDS, "", gaps, can_fail=False, opening=f"{opening}.")]
     if standing.check.status == HOLDS:
@@ -79,11 +81,6 @@ def leaderboard_notes(study: Study, all_tasks: bool = False) -> str:
         notes.append(
             f"The only evidence of noise is the spread over {text.count(len(panel.wholes.names), 'task')}; "
             "scores per item, `n` or `stderr` would show how the models stand on these tasks."
-        )
-    if ((table["rank_low"] == 1) & ~table.index.isin(board.contenders)).any():
-        notes.append(
-            "Asking only who is first takes a smaller correction than bounding every rank, so it rules "
-            "out some models whose bounds reach 1."
         )
     if (short := (table["tasks"] < len(panel.tasks)).sum()) and not panel.mixed:
         notes.append(

@@ -1,11 +1,13 @@
 """Ratings from votes: those that count, and each model judge's."""
 
 import contextlib
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from evalbook import ranking, text
+from evalbook.checks import HOLDS, Condition, Doubt
 from evalbook.errors import InputError, Missing
 from evalbook.study import Study, once
 
@@ -48,6 +50,51 @@ def ratings_by_judge(study: Study) -> dict[str, "Ratings"]:
         with contextlib.suppress(InputError):
             found[name] = ranking.ratings(votes, seed=study.spec.seed)
     return found
+
+
+def _without_order(votes: pd.DataFrame) -> pd.DataFrame:
+    """The same outcomes with each winner written first, which says nothing of the order shown."""
+    first, second = (votes[side].astype("str") for side in ("model_a", "model_b"))
+    swap = votes["winner"] == "model_b"
+    return votes.drop(columns=["length_a", "length_b"], errors="ignore").assign(
+        model_a=first.mask(swap, second),
+        model_b=second.mask(swap, first),
+        winner=votes["winner"].astype("str").mask(swap, "model_a"),
+    )
+
+
+def direct_conditions(study: Study) -> list[Condition]:
+    """The claim by the votes between each pair alone. Ratings also count how the two did against others."""
+    if not has_votes(study) or "votes" not in study.headline.names:
+        return []
+    claim, votes = study.need_claim(), split_votes(study)[0]
+    first, second = (votes[side].astype("str") for side in ("model_a", "model_b"))
+    other = second.where(first == claim.model, first.where(second == claim.model))
+    if other.nunique() == 1 and other.notna().all():
+        return []  # that is the headline again
+    met = dict(list(votes.groupby(other.where(other.isin(claim.over)))))
+    if not met:
+        return []
+    gaps, fixed = [], []
+    for rival, own in met.items():
+        rated = ranking.ratings(own, seed=study.spec.seed)
+        if rated.confounded is not None:  # the votes as they were cast can still count against the claim
+            fixed.append(rival)
+            rated = ranking.ratings(_without_order(own), seed=study.spec.seed)
+        gaps.append(rated.gaps(claim.model, [rival]))
+    given = Condition(
+        "direct votes",
+        "in the votes between the two",
+        pd.concat(gaps),
+        own_unit=study.standing.ratings is None,
+        optional=True,
+    )
+    if fixed:
+        note = (
+            f"Against {text.listing(fixed)} the order never varies, so a taste for one side is not ruled out."
+        )
+        given = replace(given, notes=(note,), doubts=(Doubt(HOLDS, "Supply votes in both orders."),))
+    return [given]
 
 
 def vote_notes(study: Study) -> str:

@@ -1,22 +1,22 @@
 """Trained copies of a model: how far they differ, and whether the claim outlasts the choice of one."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
-from evalbook import checks, text
+from evalbook import text
 from evalbook.analyses.of_robustness.trials import above_chance, claim_stress
-from evalbook.checks import Condition
+from evalbook.checks import FAILS, Condition, Doubt
 from evalbook.display import in_display_units, steady
 from evalbook.errors import Missing
 from evalbook.inference import Panel
+from evalbook.inference.gaps import with_intervals
+from evalbook.inference.pairs import SEEDS
 from evalbook.inference.task import STAND_IN
-from evalbook.robustness.seeds import FEWEST, seed_spread
+from evalbook.robustness.seeds import FEWEST, pairings_won, seed_spread
 from evalbook.robustness.trials import CLEAN, condition_name
 from evalbook.study import Study, once
 
-NAME = "least favourable seeds"
+NAME = "pairings of seeds"
 SCORES = ["mean", "lowest", "highest", "spread", "noise"]
 
 
@@ -40,20 +40,33 @@ def _by_seed(panel: Panel) -> pd.DataFrame:
 
 @once
 def seed_conditions(study: Study) -> list[Condition]:
-    """The claimed model's worst copy against each rival's best, corrected for every pairing."""
-    claim, rows = study.need_claim(), study.rows
-    models = [claim.model, *claim.over]
-    table = _by_seed(study.headline).filter(models, axis=0)
-    if table.empty:
+    """How much more often a copy of the claimed model beats a copy of each rival than it loses to one."""
+    claim, head, gaps = study.need_claim(), study.headline, study.standing.gaps
+    assert gaps is not None
+    table, means = _by_seed(head), steady(head.mean(head.board * head.signs))
+    scored = head.board.notna()
+
+    def copies(model: str) -> np.ndarray:
+        return table.loc[model].dropna().to_numpy() if model in table.index else means[[model]].to_numpy()
+
+    leads = {
+        rival: np.subtract.outer(copies(claim.model), copies(rival))
+        for rival in claim.over
+        if {claim.model, rival} & set(table.index) and scored.loc[rival].equals(scored.loc[claim.model])
+    }
+    if not leads:
         return []
-    chosen = {model: own.idxmin() if model == claim.model else own.idxmax() for model, own in table.iterrows()}
-    wanted = rows["seed"].cat.categories.get_indexer([chosen.get(m) for m in rows["model"].cat.categories])
-    is_chosen = rows["seed"].array.codes == wanted[rows["model"].array.codes]
-    keep = rows["model"].isin(models) & (is_chosen | rows["seed"].isna() | ~rows["model"].isin(chosen))
-    copies = table.count(axis=1).reindex(models, fill_value=1)
-    pairings = int(copies.iloc[0] * copies.iloc[1:].max())
-    found = checks.condition(claim, NAME, f"with the {NAME}", study.panel_of(rows[keep]))
-    return [replace(found, worst_of=pairings, main=False)]
+    gaps = gaps.loc[list(leads)]
+    won = pd.DataFrame([pairings_won(each) for each in leads.values()], gaps.index)
+    won = gaps.assign(**won, df=np.inf, fixed=0.0, scope=SEEDS, unit="pairings won")
+    # Every copy met the same items, so their luck is in every pairing alike.
+    middle = [np.median(each) for each in leads.values()]
+    of_items = np.sqrt((gaps["stderr"] ** 2 - gaps["fixed"] ** 2).clip(lower=0)).mask(
+        gaps["scope"] == SEEDS, 1e-12
+    )
+    typical = Condition(NAME, "", with_intervals(gaps.assign(gap=middle, centre=middle, stderr=of_items)))
+    doubt = Doubt(FAILS, "But the usual deficit is within the noise of the test set.", typical)
+    return [Condition(NAME, "", with_intervals(won), own_unit=True, main=False, doubts=(doubt,))]
 
 
 def decided_by_seed(study: Study) -> list[str]:

@@ -8,13 +8,15 @@ import pandas as pd
 from evalbook import text
 from evalbook.analyses.of_scaling import own
 from evalbook.analyses.of_scaling.evidence import claimed_curve, claimed_model, colours, ladder_of, rival_curves
-from evalbook.checks import Claim, Condition, condition
+from evalbook.checks import HOLDS, Claim, Condition, condition
 from evalbook.display import in_display_units
 from evalbook.errors import Missing
 from evalbook.inference.pairs import NOWHERE
+from evalbook.robustness.chance import allowing_for_room, at_chance, chance_of
 from evalbook.scaling import matched
 from evalbook.scaling.comparison import crossing_sentence
-from evalbook.scaling.ladder import NOUNS, SAME, amount
+from evalbook.scaling.ladder import NOUNS, SAME, about, amount
+from evalbook.scaling.scatter import with_scatter
 from evalbook.study import Study, once
 
 UNTESTED = "equal budgets"
@@ -33,11 +35,33 @@ def _at_budget(
             study.headline, {curve: matched.Place(row, row) for curve, row in rows.items()}
         )
         before = before.only(panel.board.loc[name].dropna().index)
-        parts.append(condition(Claim(name, tuple(panel.models[1:])), label, "", panel, before))
+        part = condition(Claim(name, tuple(panel.models[1:])), label, "", panel, before)
+        parts.append(allowing_for_room(part, name, before, panel, chance_of(panel, study.chance)))
     gaps = matched.widened(pd.concat(part.gaps for part in parts), ladder.panel, name, places)
     shifts = pd.concat(part.shifts for part in parts)
-    shifts["stderr"] = np.hypot(shifts["stderr"], gaps["bend"])
-    return Condition(label, f"at {label}", gaps, shifts, model=name)
+    roomy = pd.concat(part.shifts_beyond_room for part in parts)
+    found = Condition(label, f"at {label}", gaps, shifts, shifts_beyond_room=roomy, model=name)
+    in_claim = {curve: at for curve, at in places.items() if curve == name or curve in rival_curves(study)}
+    panel = matched.panel_at(ladder.panel, in_claim)
+    if (chance := chance_of(panel, study.chance)) is not None and at_chance(panel, panel, chance):
+        why = f"No model is clearly above chance ({text.percent(chance)}) at {label}, which decides nothing."
+        found = replace(found, undecidable=why)
+    return _noisier(found, gaps, gaps["bend"])
+
+
+def _noisier(found: Condition, gaps: pd.DataFrame, noise: pd.Series | float = 0.0) -> Condition:
+    """The condition on the rivals of `gaps`, with this much more noise in the changes from the headline."""
+
+    def widened(shifts: pd.DataFrame | None) -> pd.DataFrame:
+        assert shifts is not None
+        shifts = shifts.loc[gaps.index]
+        stderr = np.hypot(shifts["stderr"], noise)
+        # What is added is known only as well as the gap's own noise.
+        return shifts.assign(stderr=stderr, df=np.minimum(shifts["df"], gaps["df"]))
+
+    return replace(
+        found, gaps=gaps, shifts=widened(found.shifts), shifts_beyond_room=widened(found.shifts_beyond_room)
+    )
 
 
 @once
@@ -59,9 +83,22 @@ def _measured(study: Study) -> dict[float, Condition]:
     models = {curve: model for model, curve in ladder.curve_of.items()} | rivals | {name: claimed_model(study)}
     last = ladder.points.drop_duplicates("model", keep="last")
     final = set(last.index[last["model"].isin(list(models.values()))])
-    if all(at.below in final and not at.share for places in meetings.values() for at in places.values()):
+    again = {
+        budget: {curve for curve, at in places.items() if at.below in final and not at.share}
+        for budget, places in meetings.items()
+    }
+    if all(again[budget] == set(places) for budget, places in meetings.items()):
         return {}  # that is the headline again
-    return {budget: _at_budget(study, budget, places, models) for budget, places in meetings.items()}
+    found = {budget: _at_budget(study, budget, places, models) for budget, places in meetings.items()}
+    scattered = pd.concat(with_scatter(rows) for _, rows in _stacked(found).groupby("rival"))
+    for budget, each in found.items():
+        if again[budget] >= {name, *each.gaps.index.intersection(list(rivals))}:
+            # This repeats the headline: it is no support, but the pillar cannot hold where that does not.
+            found[budget] = replace(each, can_fail=study.standing.check.status != HOLDS)
+        else:
+            gaps = scattered.xs(budget).loc[each.gaps.index]
+            found[budget] = _noisier(each, gaps.drop(columns="runs"), np.sqrt(2) * gaps["runs"])
+    return found
 
 
 def _why_unmatched(study: Study, rivals: list[str]) -> str:
@@ -92,17 +129,19 @@ def _against_rivals(study: Study) -> dict[float, Condition]:
     rivals, found = rival_curves(study), {}
     for budget, whole in _measured(study).items():
         present = whole.gaps.index[whole.gaps.index.isin(list(rivals)) & (whole.gaps["tasks"] > 0)]
-        if present.empty or whole.shifts is None:
+        if present.empty:
             continue
         absent = [rival for rival in rivals if rival not in present]
         on_subsets = own.measure(study).scores and budget < ladder_of(study).curves[whole.model].iloc[-1]
         found[budget] = replace(
-            whole,
-            gaps=whole.gaps.loc[present],
-            shifts=whole.shifts.loc[present],
+            _noisier(whole, whole.gaps.loc[present]),
             notes=(f"Not compared at this budget: {text.listing(absent, 3)}.",) if absent else (),
             seeds="subsets (`scaling.draws`)" if on_subsets else "seeds",
         )
+    start = matched.ahead_from(_stacked(found)) if found else None
+    for budget in (budget for budget in found if start and budget < start):
+        words = f"ahead from {about(start or 0, ladder_of(study).resource)} up"
+        found[budget] = replace(found[budget], otherwise=words)
     return found
 
 
