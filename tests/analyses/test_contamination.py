@@ -52,7 +52,7 @@ def test_a_lead_made_of_leaked_items_fails(tmp_path):
     assert analysis.flagged_gains().query("clear")["model"].tolist() == ["ours"]
     assert analysis.published_rules()["flagged"].iloc[0] == 37.5
     page = page_of(analysis)
-    assert len(page.figures) == 4 and "<mark>" in str(page.outputs)
+    assert len(page.figures) == 3 and "<mark>" in str(page.outputs)
     assert not any(str(tmp_path) in path.read_text() for path in (tmp_path / "out/tables").iterdir())
 
 

@@ -106,7 +106,7 @@ class Pillar(Notebook):
         ledger = self._ledger()
         ledger.parts.pop(ANSWER, None)
         if not self._begun:
-            ledger.parts = {ANSWER: pillars.shipped(self.study, self.name), **ledger.parts}
+            ledger.parts = {ANSWER: [*pillars.shipped(self.study, self.name)], **ledger.parts}
         checks = listed(judge(ledger.claim, [each for part in ledger.parts.values() for each in part]))
         if not checks:
             checks = [pillars.untested(self.study, self.name)]

@@ -109,7 +109,7 @@ def _why_undecidable(chance: float | None, where: str) -> str:
         return f"No model is clearly above chance ({text.percent(chance)}) {where}, which decides nothing."
     return (
         f"Every model falls to the same low level {where}. That may be chance, which decides nothing; set "
-        "`chance` in the study's `robustness` block to have it judged."
+        "`chance` in the study file to have it judged."
     )
 
 

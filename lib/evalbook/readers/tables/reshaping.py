@@ -62,7 +62,7 @@ def _holds_several(column: Column) -> bool:
 
 def split_cells(table: Table) -> None:
     """Cells like 85.3/71.2 as a column each, under a heading like 'EM/F1'. Without one, the study says which."""
-    split = {}
+    split: dict[str, Column] = {}
     for name, column in table.columns.items():
         if _holds_several(column):
             cells = _split(column, table)
