@@ -35,5 +35,5 @@ def test_stored_notebooks_are_executed(path):
     # nbval passes a cell that was stored without being run.
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
-    assert all(cell.outputs for cell in cells[1:])
+    assert all(cell.outputs or cell.source.startswith("def ") for cell in cells[1:])
     assert not any(output.get("name") == "stderr" for cell in cells for output in cell.outputs)

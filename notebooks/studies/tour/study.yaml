@@ -37,7 +37,7 @@ robustness:
 contamination:
   corpus: web.jsonl  # the scan
   item_date: written  # with `cutoffs`: items from before and after training
-  cutoffs: {word pairs: 2024-01-01, single words: 2024-01-01}
+  cutoffs: {word pairs: "2024-01-01", single words: "2024-01-01"}
   twins: {films: sequels}  # the fresh twin
   membership: {measured: membership.csv}  # the published order, and membership scores
 
