@@ -142,7 +142,7 @@ def test_a_path_in_the_command_shows_no_folder_of_the_machine(tmp_path):
 
 
 def test_settings_reach_every_output_and_a_stored_notebook_runs_alone(tmp_path, monkeypatch):
-    pd.DataFrame({"model": list("abc"), "drift: x": [1.0, 2.5, 9.0]}).to_csv(tmp_path / "s.csv", index=False)
+    pd.DataFrame({"model": list("abc"), "score": [1.0, 2.5, 9.0]}).to_csv(tmp_path / "s.csv", index=False)
     words = ["--set", "lower_is_better=score", "--claim", "b", "--over", "c"]
     done = evalbook("run", "s.csv", *words, "--only", "scaling", "--jobs", "1", cwd=tmp_path)
     assert done.returncode == 0, done.stderr

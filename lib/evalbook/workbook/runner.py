@@ -26,7 +26,8 @@ _LOAD = re.compile(r"(load_study\(\s*study_path\b[^()*]*?),?\s*\)")
 def _kept(run: Executed, study: Study, folder: Path) -> str:
     """An executed notebook as it is stored in `folder`, where it can be run again."""
     notebook = stripped(run.notebook)
-    calls = " ".join(call for cell in notebook.cells for call in _LOAD.findall(cell.source))
+    code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    calls = " ".join(call for source in code for call in _LOAD.findall(source))
     settings = {key: each for key, each in study.settings.items() if not re.search(rf"\b{key}\s*=", calls)}
     for cell in notebook.cells:
         if tagged(cell, "injected-parameters") and study.in_memory:
