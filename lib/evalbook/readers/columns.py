@@ -111,9 +111,9 @@ def has(heading: str, kind: str) -> bool:
 
 
 def ends_in(heading: str, kind: str) -> bool:
-    """Whether a heading's last word is of that kind. A parameter group's number does not count: 'lr/pg0'."""
+    """Whether a heading's last word is of that kind. One letter must be all of it, and a parameter group's number does not count."""
     key = "_" + re.sub(r"_pg\d+$", "", plain(heading))
-    return any(key.endswith(f"_{word}") for word in WORDS[kind])
+    return any(key.endswith(f"_{word}") and (len(word) > 1 or len(key) == 2) for word in WORDS[kind])
 
 
 def is_index(heading: str) -> bool:

@@ -47,7 +47,6 @@ def _weight(rows: pd.DataFrame) -> float:
 
 def _one(name: str, grid: pd.DataFrame, source: Source) -> Read:
     own = replace(source, notes=[], left_out=[], doubts=[])
-    own.packed = source.packed  # a DataFrame has no file to look into again
     read = Read(
         name,
         grid.attrs.get("heading", ""),

@@ -1,7 +1,7 @@
 """Recognise each file, read it, and join what they hold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -83,8 +83,7 @@ class _Pile:
         return Source(path, name, self.options, self.notes, self.used, self.texts, self.left_out, self.doubts)
 
     def add_frame(self, frame: pd.DataFrame, name: str) -> None:
-        source = self.source(Path(name), name)
-        source.packed = None  # there is no file to look into
+        source = replace(self.source(Path(name), name), in_memory=True)
         with naming(source):
             self.formats[name] = self._tables(source, {"": grids.from_frame(frame)})
 

@@ -24,6 +24,13 @@ class Source(File):
     doubts: list[InputError] = field(default_factory=list)
     """Questions whose first answer was taken."""
 
+    in_memory: bool = False
+    """A DataFrame, whose `path` is only a name."""
+
+    @property
+    def stem(self) -> str:
+        return self.name if self.in_memory else super().stem
+
     def beside(self, path: Path) -> "Source":
         """Another file of the same run."""
         self.used[path] = None
