@@ -84,7 +84,8 @@ def _normal(cell: str) -> str:
     if len(cell := " ".join(cell.split())) > MAX_NUMBER:
         return "text"
     cell = re.sub(r"\s*[×x]\s*10\^", "e", re.sub("[¹²³⁰-⁹]+$|[\u200b\u200e\u200f\ufe0f]", "", cell))
-    return unicodedata.normalize("NFKC", cell).lower().replace("−", "-").replace("–", "-").strip()
+    cell = unicodedata.normalize("NFKC", cell).lower().replace("−", "-").replace("–", "-").strip()
+    return re.sub(r"(?<=\d) ?×$", "x", cell)
 
 
 def _mark(digits: str) -> str:

@@ -61,6 +61,16 @@ def stem(heading: str) -> str:
     return re.sub(r"(?<=.)_(names?|id|key|path|name_or_path|used|no|num|number|idx|index)$", "", plain(heading))
 
 
+def _corner(down: str, across: str) -> str:
+    """What the rows are under a heading like 'Translator / Dataset', which names the rows and then the columns."""
+    for role, other in (("model", "task"), ("task", "model")):
+        if down in ROLES[role][:12]:
+            return role
+        if across in ROLES[other][:12] and down not in ROLES[other]:
+            return role
+    return ""
+
+
 @lru_cache(maxsize=1 << 16)
 def suggested(heading: str) -> dict[str, float]:
     """The roles that a heading may stand for, each with its place among that role's names: 0 is the best."""
@@ -85,8 +95,9 @@ def suggested(heading: str) -> dict[str, float]:
                 if last in ("name", "run", "data", "eval", "evaluation", "m")
                 else {role: len(names) + names.index(last)}
             )
-    if re.match(r"(?i)(model|method|system)s? ?[/&+]", heading):  # 'Model / Dataset'
-        found = {"model": len(ROLES["model"])}
+    down, slash, across = (part.strip() for part in re.sub(r"\\", "/", heading).partition("/"))
+    if slash and "/" not in across and (corner := _corner(plain(down), plain(across))):
+        found = {corner: len(ROLES[corner])}
     if heading.startswith("#"):
         found = {role: place for role, place in found.items() if role in ("n", *SIZES)}
     if re.fullmatch(r"(question|example|sample|item|problem|doc)_(uu?id|idx|index|no|number|hash|name)", key):
@@ -111,7 +122,7 @@ def has(heading: str, kind: str) -> bool:
 
 
 def ends_in(heading: str, kind: str) -> bool:
-    """Whether a heading's last word is of that kind. One letter must be all of it, and a parameter group's number does not count."""
+    """Whether a heading's last word is of that kind. One letter must be all of it; `lr/pg0` ends in lr."""
     key = "_" + re.sub(r"_pg\d+$", "", plain(heading))
     return any(key.endswith(f"_{word}") and (len(word) > 1 or len(key) == 2) for word in WORDS[kind])
 

@@ -97,6 +97,10 @@ def _candidates(table: Table) -> tuple[Column | None, list[Column], bool]:
     ]
     if not targets:
         return None, [], False
+    if not named and len(targets) == 2 and sum(columns.has(each.name, "truth") for each in targets) == 1:
+        # Beside the truth, a `label` is what the model said.
+        targets.sort(key=lambda each: not columns.has(each.name, "truth"))
+        named = [targets.pop()] if _predicts(targets[1], targets[0], False) else []
     if "prediction" in table.roles:
         return targets[0], named, True
     if named:

@@ -23,13 +23,19 @@ def _complete(own: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return own[rows], parts[:, rows]
 
 
-def lies_among(own: np.ndarray, parts: np.ndarray, share: float = 0.8) -> bool:
+def lies_among(own: np.ndarray, parts: np.ndarray) -> bool:
     """Whether numbers lie between the least and the largest of `parts` (a row each), or are their sum."""
     least, most = np.fmin.reduce(parts), np.fmax.reduce(parts)
     known, slack = np.isfinite(own + least), rounding(own)
     inside = (least - slack <= own) & (own <= most + slack)
     summed = np.abs(np.nansum(parts, axis=0) - own) <= slack * (len(parts) + 1)
-    return bool(known.any() and max(inside[known].mean(), summed[known].mean()) >= share)
+    return bool(known.any() and max(inside[known].mean(), summed[known].mean()) >= 0.8)
+
+
+def is_near(own: np.ndarray, others: np.ndarray) -> bool:
+    """Whether numbers mostly lie within the range of `others` (a row each), or half of that beyond it."""
+    least, most = np.fmin.reduce(others), np.fmax.reduce(others)
+    return bool((np.abs(own - (least + most) / 2) <= most - least).mean() > 0.8)
 
 
 def is_mean(own: np.ndarray, parts: np.ndarray) -> bool:
@@ -49,6 +55,16 @@ def is_sum(own: np.ndarray, parts: np.ndarray) -> bool:
     own, parts = _complete(own, parts)
     slack = min(rounding(own) + rounding(parts) * len(parts), np.abs(own).max(initial=0) / 500)
     return len(own) > 2 and np.ptp(own) > 0 and bool((np.abs(parts.sum(axis=0) - own) <= slack).all())
+
+
+def is_difference(own: np.ndarray, others: np.ndarray) -> bool:
+    """Whether numbers are one row of `others` less another."""
+    miss = np.abs(others[:, None] - others[None, :] - own)
+    known, close = (
+        np.isfinite(miss).sum(axis=2),
+        (miss <= rounding(own) + 2 * rounding(others) + 1e-9).sum(axis=2),
+    )
+    return bool(((known >= 5) & (close >= 0.9 * known)).any() and np.nanstd(own) > 10 * rounding(own))
 
 
 def weights_of(own: np.ndarray, parts: np.ndarray) -> np.ndarray | None:

@@ -9,7 +9,7 @@ from evalbook import metrics
 from evalbook.readers import columns
 from evalbook.readers.columns import WORDS, plain
 from evalbook.readers.tables import arithmetic
-from evalbook.readers.tables.table import Column
+from evalbook.readers.tables.table import Column, values_of
 
 Beside = dict[Column, tuple[str, Column | None]]  # what each holds, and the score that it names
 _KINDS = ("stderr", "spread", "low", "high", "extreme")
@@ -72,17 +72,24 @@ def interval_ends(found: Sequence[Column]) -> Beside:
 
 
 def _is_difference(column: Column, numeric: Sequence[Column]) -> bool:
-    """Whether a column compares other scores: its heading says nothing else, or its numbers are signed or small."""
-    if not columns.has(column.name, "difference") or not len(column.known):
+    """Whether a column compares other scores: it is one less another, or is named so and is signed or small."""
+    if not len(column.known) or metrics.said_lower(
+        column.name
+    ):  # a difference that should be small is a distance
         return False
-    if metrics.said_lower(column.name):  # a difference that should be small is a distance
-        return False
+    signed = bool((column.known < 0).any())
+    if not columns.has(column.name, "difference"):
+        others = (
+            [each for each in numeric[:40] if each is not column and not (each.known < 0).any()]
+            if signed
+            else []
+        )
+        return len(others) > 1 and arithmetic.is_difference(column.top, values_of(others))
+    # Alone, 'Delta' may be a method's name.
+    if re.search(r"(^|_)p_?val(ue)?(_|$)|._(delta|diff)(_|$)|^(delta|diff)_", plain(column.name)):
+        return True
     usual = np.median([np.median(np.abs(each.known)) for each in numeric[:50] if len(each.known)])
-    signed = (column.known < 0).any() or column.names.str.startswith("+").any()
-    plainly = columns.is_difference(column.name) or re.search(
-        r"(^|_)(delta|diff|p_?val(ue)?)(_|$)", plain(column.name)
-    )
-    return bool(plainly or signed or np.median(np.abs(column.known)) < usual / 3)
+    return bool(signed or column.names.str.startswith("+").any() or np.median(np.abs(column.known)) < usual / 3)
 
 
 def _is_mean_rank(column: Column, numeric: Sequence[Column]) -> bool:

@@ -150,14 +150,17 @@ def _candidates(table: Table, stated: list[Column]) -> tuple[list[Column], Besid
     return boards.without_complements(table, [each for each in found if each not in beside]), beside
 
 
-def _ask_which(table: Table, found: list[Column]) -> None:
-    """Of several columns that are all unknown, any could be the score."""
-    answers: list[tuple[str, Choice]] = [
-        (f"'{each.name}'", {"columns": {"score": [each.name]}}) for each in found[:4]
-    ]
+def _unknown_ones(table: Table, found: list[Column]) -> list[Measure]:
+    """Of several unknown columns beside a task or an item, one may be the score, or each a part of the task."""
+    names = [each.name for each in found]
+    answers: list[tuple[str, Choice]] = [(f"'{name}'", {"columns": {"score": [name]}}) for name in names[:4]]
+    parts = ("All of them, as parts of each task", {"tasks": names})
+    alike = not table.per_item and len(found) > 2 and len({each.scale for each in found}) == 1
     if not table.per_item:
-        answers[3:] = [("All of them, as parts of each task", {"tasks": [each.name for each in found]})]
-    table.ask(f"None of {quoted(each.name for each in found)} is a known metric. Which is the score?", *answers)
+        answers = [parts, *answers[:3]] if alike else [*answers[:3], parts]
+    if not (alike and all(name[:1].isdigit() for name in names)):
+        table.ask(f"None of {quoted(names)} is a known metric. Which is the score?", *answers)
+    return _as_tasks(table, found, False) if alike else _as_metrics(table, found[:1], True)
 
 
 def _labelled(table: Table, found: list[Column], stated: bool) -> list[Measure]:
@@ -175,8 +178,7 @@ def _labelled(table: Table, found: list[Column], stated: bool) -> list[Measure]:
         return _as_tasks(table, quality, False)
     unknown = len(quality) > 1 and not any(each.metric or each.sampled.verdicts for each in quality)
     if located and unknown and columns.leaning([each.name for each in quality])[0] != "task":
-        _ask_which(table, quality)
-        return _as_metrics(table, quality[:1], True)
+        return _unknown_ones(table, quality)
     if (located and not unknown) or not boards.are_tasks(quality):
         return _as_metrics(table, found, False)
     return _as_tasks(table, quality, False)

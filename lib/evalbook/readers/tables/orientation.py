@@ -10,7 +10,7 @@ from evalbook.readers.cells import labels
 from evalbook.readers.columns import plain, quoted
 from evalbook.readers.source import READ_AS
 from evalbook.readers.tables import companions, measures, roles
-from evalbook.readers.tables.table import SECTION, Column, Table
+from evalbook.readers.tables.table import OTHER, SECTION, Column, Table
 
 MAX_TURNED = 2000  # rows; a longer table is read without being turned
 _LOCATING = ("task", "metric", "item", "text", "step", "fold")
@@ -201,6 +201,14 @@ def _rows_are_models(labelled: dict[Column, float], scored: list[Column], table:
             "Which are the models?",
             *((quoted(a.names[:3]), {"columns": {"model": [a.name], "task": [b.name]}}) for a, b in pairs),
         )
+    unhinted = not label.leaning[0] and "model" not in columns.suggested(label.name)
+    if len(scored) == 1 and unhinted and not crossed and len(known := scored[0].known) > 5:
+        # Models on one task are seldom orders of magnitude apart.
+        low, high = np.quantile(known, [0.1, 0.9])
+        if 0 < 30 * low < high and scored[0].scale == OTHER:
+            answers = [(f"{role.title()}s", {"columns": {role: [label.name]}}) for role in ("task", "model")]
+            table.ask(f"What are {quoted(label.names[:3])}?", *answers)
+            return False
     if len(scored) < 2 or crossed:
         return True
     evidence = _for_rows(label, scored, table)

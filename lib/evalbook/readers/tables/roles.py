@@ -134,7 +134,7 @@ def _unmask(table: Table) -> None:
     if len(peers) < 3 or table.per_item:
         return
     for column in (each for each in numeric if each.is_cost and each.subject and each.name.isalnum()):
-        if arithmetic.lies_among(column.top, values_of(peers), share=0.5):
+        if column.scale == peers[0].scale and arithmetic.is_near(column.top, values_of(peers)):
             column.metric = None
 
 
