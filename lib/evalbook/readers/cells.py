@@ -138,7 +138,9 @@ def strict(column: pd.Series, found: Numbers, signed: bool = True) -> np.ndarray
             refuse(column, found.bad, "is not one number, nor in `read.missing`.").question, answers
         )
     if (infinite := np.isinf(found.value)).any():
-        raise refuse(column, infinite, "is infinite. Empty the cell if there is no score.")
+        words = list(labels(column[infinite]).cat.categories)
+        problem = refuse(column, infinite, "is infinite.")
+        raise InputError(problem.question, [("It means that there is no score", {"missing": words})])
     if not signed and (found.value < 0).any():
         raise refuse(column, found.value < 0, "is negative.")
     return found.value
@@ -208,7 +210,7 @@ class Cells:
                 bad[i] = value[i] > 1
                 continue
             if match is None:
-                infinite = cell.lstrip("+-") in ("inf", "infinity", "∞")
+                infinite = cell.lstrip("+-") in ("inf", "infinity", "∞") and cell not in missing
                 value[i] = np.inf if infinite else np.nan if cell in missing else FLAGS.get(cell, np.nan)
                 bad[i] = np.isnan(value[i]) and cell not in missing
                 continue

@@ -85,7 +85,7 @@ def _main(tables: list[Read], source: Source) -> Read:
     """A document's main table: its first, if that is about as large as any. Otherwise it may be either."""
     size = max(each.weight for each in tables)
     largest = next(each for each in tables if each.weight >= 0.7 * size)
-    earlier = [each for each in tables[: tables.index(largest)] if each.weight >= size / 12]
+    earlier = [each for each in tables[: tables.index(largest)] if each.weight >= size / 25]
     rivals = [*earlier[:2], largest]
     if len(rivals) > 1 or any(_continues(largest, each) for each in tables):
         answers = [(_describe(each), {"table": each.name.removeprefix("table ")}) for each in rivals]

@@ -115,6 +115,13 @@ def _candidates(table: Table) -> tuple[Column | None, list[Column], bool]:
     fitting_ = (
         [each for each in others if _predicts(each, targets[0], False)] if "model" not in table.roles else []
     )
+    if len(fitting_) > 1 and _is_continuous(targets[0]):  # a poor model beside good ones is still one
+        low, high = np.quantile(targets[0].known, [0.1, 0.9])
+        fitting_ = [
+            each
+            for each in others
+            if each in fitting_ or (_is_continuous(each) and low < np.median(each.known) < high)
+        ]
     located = table.per_item or columns.has(targets[0].name, "truth")
     return targets[0], fitting_ if len(fitting_) > 1 and located else [], False
 

@@ -105,7 +105,9 @@ def _entrants(table: Table) -> Column | None:
         for each in order[: order.index(model)]
         if each.is_label and "model" in columns.suggested(each.name)
     )
-    return next((each for each in hinted if each.distinct == len(table.index)), None)
+    return next(
+        (each for each in hinted if each.distinct >= max(2 * model.distinct, 0.8 * len(table.index))), None
+    )
 
 
 def _reconsider(table: Table) -> None:
@@ -125,6 +127,24 @@ def _reconsider(table: Table) -> None:
     if epochs and "step" not in roles and not table.per_item:
         names = [] if "model" in roles else [each for each in table.free if each.is_label]
         roles |= {"step": epochs[:1]} if table.repeats([*table.key(KEY), *names]) else {}
+
+
+def _axis(table: Table) -> None:
+    """An unknown first column that rises in equal steps says what each row is about, and is no score."""
+    first = next(iter(table.columns.values()))
+    if table.roles or first.kind != "number" or first.metric or len(table.index) < 5 or len(table.columns) < 3:
+        return
+    if columns.is_index(first.name) or columns.is_setting(first.name) or columns.finer(first.name):
+        return
+    steps = np.diff(first.top)
+    if steps[0] > 0 and np.allclose(steps, steps[0]) and not any(each.is_label for each in table.free):
+        table.roles["step"] = [first]
+        table.ask(
+            f"What does '{first.name}' count?",
+            ("Progress, of which the last counts", {"columns": {"step": [first.name]}}),
+            ("Conditions, which all count", {"columns": {"task": [first.name]}}),
+            ("The models", {"columns": {"model": [first.name]}}),
+        )
 
 
 def _unmask(table: Table) -> None:
@@ -176,6 +196,7 @@ def by_headings(table: Table) -> None:
             for column in table.roles[role]:
                 del hopes[column]
     _reconsider(table)
+    _axis(table)
     _unmask(table)
     _families(table)
 

@@ -26,7 +26,7 @@ _INDENT = r"^(?:[-–•↳]\s+)"
 def join_header(table: Table) -> None:
     """Words right under the header, above most columns of numbers, are more of the header."""
     numeric = [each for each in table.columns.values() if each.kind == "number"]
-    if len(numeric) < 3 or len(table.index) < 3:
+    if table.printed or len(numeric) < 3 or len(table.index) < 3:
         return
     first = pd.Series([each.cells.iloc[0] for each in numeric], dtype=object)
     if (
