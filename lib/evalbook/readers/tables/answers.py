@@ -97,6 +97,10 @@ def _candidates(table: Table) -> tuple[Column | None, list[Column], bool]:
     ]
     if not targets:
         return None, [], False
+    if not named and len(targets) == 2 and sum(columns.has(each.name, "truth") for each in targets) == 1:
+        # Beside the truth, a `label` is what the model said.
+        targets.sort(key=lambda each: not columns.has(each.name, "truth"))
+        named = [targets.pop()] if _predicts(targets[1], targets[0], False) else []
     if "prediction" in table.roles:
         return targets[0], named, True
     if named:
@@ -111,6 +115,13 @@ def _candidates(table: Table) -> tuple[Column | None, list[Column], bool]:
     fitting_ = (
         [each for each in others if _predicts(each, targets[0], False)] if "model" not in table.roles else []
     )
+    if len(fitting_) > 1 and _is_continuous(targets[0]):  # a poor model beside good ones is still one
+        low, high = np.quantile(targets[0].known, [0.1, 0.9])
+        fitting_ = [
+            each
+            for each in others
+            if each in fitting_ or (_is_continuous(each) and low < np.median(each.known) < high)
+        ]
     located = table.per_item or columns.has(targets[0].name, "truth")
     return targets[0], fitting_ if len(fitting_) > 1 and located else [], False
 
