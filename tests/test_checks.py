@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from statsmodels.stats.power import TTestPower
 
-from evalbook.checks import Check, Claim, condition, detectable, judge, needed, worst
+from evalbook.checks import Check, Claim, condition, detectable, judge, size_for, worst
 from evalbook.inference import build_panel, gap_table
 from evalbook.scores import as_scores
 
@@ -19,7 +19,7 @@ def row(gap, n=20):
 @pytest.mark.parametrize("gap", [0.05, 0.2, 0.5])
 def test_the_items_needed_give_four_in_five(gap):
     exact = TTestPower().solve_power(gap, alpha=0.05, power=0.8)
-    assert exact <= needed(row(gap)) <= 1.1 * exact
+    assert exact <= size_for(row(gap), gap) <= 1.1 * exact
 
 
 def test_the_detectable_gap_gives_four_in_five():
@@ -36,7 +36,7 @@ def test_no_number_of_items_settles_a_lead_that_seeds_hide():
     )
     panel, claim = build_panel(as_scores(pd.concat(frames))), Claim("a", ("b",))
     gap = gap_table(panel, "a", ["b"]).iloc[0]
-    assert gap["fixed"] == pytest.approx(0.3 / 3**0.5) and needed(gap) == math.inf
+    assert gap["fixed"] == pytest.approx(0.3 / 3**0.5) and size_for(gap, gap["gap"]) == math.inf
     assert "more seeds, not only more items" in judge(claim, [condition(claim, "all", "", panel)])[0].sentence
 
 

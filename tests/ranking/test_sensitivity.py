@@ -129,15 +129,18 @@ def test_agreement_is_the_mean_tau_on_shared_models():
     )
 
 
-def test_the_critical_difference_is_demsars_and_its_sentence_follows_its_groups():
-    board = random_board(3, 4, 14) + np.array([[3], [2.8], [0], [-0.5]])
+@pytest.mark.parametrize("tasks", [14, 70])
+def test_the_critical_difference_is_wilcoxons_with_holm(tasks):
+    from statsmodels.stats.multitest import multipletests
+
+    board = random_board(3, 4, tasks) + np.array([[3], [3], [0], [-0.5]])
     found = eb.ranking.critical_difference(board)
-    assert found.difference == pytest.approx(2.569 * (4 * 5 / (6 * 14)) ** 0.5, rel=1e-3)
+    pairs = [(a, b) for a in board.index for b in board.index if a < b]
+    alone = [stats.wilcoxon(board.loc[a], board.loc[b]).pvalue for a, b in pairs]
+    assert [found.pairs.loc[pair] for pair in pairs] == pytest.approx(multipletests(alone, method="holm")[1])
     assert found.p_value == pytest.approx(stats.friedmanchisquare(*board.to_numpy()).pvalue)
-    best, tied = found.groups[0]
-    assert f"{best} is ahead of 2 of 3, and not separable from {tied}." in str(found)
-    bar = found.plot().lines[0].get_ydata()
-    assert list(np.round(bar)) == [0, 1]
+    assert set(found.groups[0]) == set(board.index[:2])
+    assert list(np.round(found.plot().lines[0].get_ydata())) == [0, 1]
 
 
 def test_the_trade_off_runs_from_alike_to_random():

@@ -91,7 +91,8 @@ def twin_excesses(study: Study) -> pd.DataFrame:
     """A row for each `model` and public `task` with a `twin`, the most suspect first.
 
     The model's `fresh` score leads one to expect a `public` score of `expected`; `trend` is the line through the
-    models that are not far above it. The `excess` lies between `low` and `high`, and is `clear` if it is beyond noise among so many rows.
+    models that are not far above it. The `excess` lies between `low` and `high`, and is `clear` if it is beyond
+    noise among so many rows.
     """
     if not (twins := study.spec.contamination.twins):
         raise Missing(
