@@ -21,6 +21,7 @@ from evalbook.readers.votes import join_votes, win_shares
 from evalbook.scores import RESERVED, as_scores
 from evalbook.study.extent import extent_of
 from evalbook.verdict import Verdict
+from trials import chances_of, trials_of
 
 
 @dataclass
@@ -564,3 +565,46 @@ def direct_votes(rng, lead):
     rows = pd.DataFrame(np.where(swap[:, None], pairs[:, ::-1], pairs), columns=["model_a", "model_b"])
     rows["winner"] = np.where(won != swap, "model_a", "model_b")
     return Sample(rows, int(by_t(won[:400].mean() - 0.5, 0.25 / 400) < 0))
+
+
+# Agents and releases
+
+
+def _tries(rng, lead, metric, trials=5, items=80):
+    rows = trials_of(chances_of({"A": lead, "B": 0}, items, rng, spread=2, own=1), trials, rng)
+    passed, k = rows.groupby(["model", "item"])["score"].sum().unstack().to_numpy(), int(metric[5:])
+    alike = special.comb(passed if "^" in metric else trials - passed, k) / special.comb(trials, k)
+    return Sample(rows, paired((alike[0] - alike[1]) * (1 if "^" in metric else -1)), {"metric": metric})
+
+
+@design("pass@5 from 5 trials of 80 items", "Paired t on the items' estimates", 0.9)
+def pass_at_five(rng, lead):
+    return _tries(rng, lead, "pass@5")
+
+
+@design("pass^3 from 8 trials of 80 items", "Paired t on the items' estimates", 0.65)
+def pass_all_three(rng, lead):
+    return _tries(rng, lead, "pass^3", trials=8)
+
+
+@design("Scaling: a lead that costs twice as much", "Paired t against pass@2", 1.0, Pillar("scaling"))
+def bought_lead(rng, lead):
+    """With no lead, a try of A is worth three of B, so A is ahead at every cost. With it, it is worth 1.4."""
+    chance = rng.beta(1, 4, 200)
+    rows = trials_of({"A": 1 - (1 - chance) ** (3 - 1.6 * lead), "B": chance}, 4, rng, {"A": 2, "B": 1})
+    mine, theirs = rows.groupby(["model", "item"])["score"].sum().unstack().to_numpy()
+    return Sample(rows, int(paired(mine / 4 - 1 + special.comb(4 - theirs, 2) / 6) < 0))
+
+
+def _passes_the_gate(verdict):
+    return int(verdict.name == "supported")
+
+
+@design("A gate with a margin of 3 points, on 4 tasks", "Paired t against the margin", 0.03, _passes_the_gate)
+def release_gate(rng, lead):
+    """With no lead, A is worse by exactly the margin. With it, A is as good as B."""
+    old = rng.random((4, 300)) < 0.7
+    new = old ^ (rng.random(old.shape) < np.where(old, (0.09 - lead) / 0.7, 0.06 / 0.3))
+    claim = {"model": "A", "over": ["B"], "margin": -0.03, "tolerance": 0.05}
+    rows = table("score", new, old, task=0, item=np.arange(old.size).reshape(old.shape))
+    return Sample(rows, int(paired((1.0 * new - old).ravel() + 0.03) > 0), {"claim": claim})

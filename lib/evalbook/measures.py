@@ -3,6 +3,7 @@
 import pandas as pd
 
 from evalbook import inference
+from evalbook.inference.tallies import with_passes
 from evalbook.scores import DEFAULTS, RESERVED
 
 
@@ -19,6 +20,10 @@ def _scores(table: pd.DataFrame) -> pd.DataFrame:
     return read_scores(table)
 
 
+def _with(metric: str | None, table: pd.DataFrame) -> pd.DataFrame:
+    return with_passes(_scores(table), [metric] if metric else [])
+
+
 def compare(
     scores: pd.DataFrame, a: str, b: str, level: float = 0.95, metric: str | None = None
 ) -> inference.Gap:
@@ -26,13 +31,13 @@ def compare(
 
     Uses clean inputs and each model's largest budget and latest date. Tasks weigh equally, and those of a
     `task_group` share one task's weight. Repeats are averaged within items, clusters are the unit of noise, and
-    seeds add their own variance.
+    seeds add their own variance. `metric` may be `pass@K` or `pass^K`, which are estimated from the repeats.
     """
-    return inference.compare(_scores(scores), a, b, level, metric)
+    return inference.compare(_with(metric, scores), a, b, level, metric)
 
 
 def leaderboard(
     scores: pd.DataFrame, resamples: int = 2000, seed: int = 0, level: float = 0.95, metric: str | None = None
 ) -> inference.Leaderboard:
     """Rank every model in a table of results, with rank bounds that hold jointly at `level`."""
-    return inference.leaderboard(_scores(scores), resamples, seed, level, metric)
+    return inference.leaderboard(_with(metric, scores), resamples, seed, level, metric)

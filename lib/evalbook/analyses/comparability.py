@@ -6,10 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from evalbook import text
+from evalbook import scores, text
 from evalbook.checks import FAILS, HOLDS, Check, Doubt, condition, judge
+from evalbook.display import steady
 from evalbook.inference import Panel, build_panel
+from evalbook.inference.tallies import trial_rows, tries_in, with_passes
 from evalbook.inference.units import item_range
+from evalbook.readers.unscored import as_wrong
 from evalbook.study import Study
 
 SHOWN = 3  # models that one sentence describes
@@ -88,6 +91,41 @@ def _unscored_items(rows: pd.DataFrame, panel: Panel, model: str) -> Iterator[st
             score, low, high = (text.number(each, places) for each in (score, low, high))
             parts[-1] += f", so its {score} could be anything from {low} to {high}"
     yield f"Answers that errored or went unscored are left out, not counted as wrong: {_some(parts, len(names))}."
+
+
+def _as_wrong(study: Study, rows: pd.DataFrame, panel: Panel) -> Panel:
+    """`panel` as `read.unscored: wrong` would give it. An item's pass@K follows from its trials, not its own row."""
+    estimated = sorted({task.metric for task in panel.tasks if tries_in(task.metric)})
+    others = study.scores[~study.scores["metric"].isin(estimated)] if estimated else rows.iloc[:0]
+    if trial_rows(others).empty:
+        return _filled(rows, panel, [])
+    others = others.assign(metric=others["metric"].cat.remove_unused_categories())
+    return study.panel_of(scores.clean(with_passes(as_wrong(others, []), [*estimated, *study.spec.metric])))
+
+
+def _both_orders(study: Study, rows: pd.DataFrame, panel: Panel) -> Iterator[str]:
+    """The order with unscored answers counted as wrong, where it is another than with them left out."""
+    if not _unscored(rows).any() or panel.mixed or not all(map(item_range, panel.tasks)):
+        return
+    panels = (panel, _as_wrong(study, rows, panel))
+    names = panel.models[panel.models.isin(rows["model"].unique())]
+    means = [each.mean()[names].dropna() for each in panels]
+    left_out, wrong = (steady(-panel.signs[0] * each).sort_values(kind="stable").index for each in means)
+    if not len(moved := np.flatnonzero(left_out != wrong[wrong.isin(left_out)])):
+        return
+    shown = slice(moved[0], moved[0] + SHOWN)
+    places = max(
+        text.decimals_apart(each[order[shown]]) for each, order in zip(means, (left_out, wrong), strict=True)
+    )
+    first, second = (
+        ", then ".join(f"{name} ({text.number(each[name], places)})" for name in order[shown])
+        for each, order in zip(means, (left_out, wrong), strict=True)
+    )
+    start = f" from place {moved[0] + 1}" if moved[0] else ""
+    yield (
+        f"The order{start} depends on the unscored answers. Left out, it is {first}. "
+        f"Counted as wrong (`read.unscored: wrong`), it is {second}."
+    )
 
 
 def _flagged(rows: pd.DataFrame, model: str) -> Iterator[str]:
@@ -189,5 +227,6 @@ def differences(study: Study, panel: Panel, model: str, rivals: Sequence[str]) -
         *sets,
         *_other_metrics(study, panel, [model, *rivals, *unranked]),
         *_unscored_items(rows, panel, model),
+        *_both_orders(study, rows, panel),
         *_flagged(rows, model),
     ]

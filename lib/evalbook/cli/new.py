@@ -19,6 +19,9 @@ def command(
         ),
     ] = None,
     assignments: Assignments = None,
+    gate: Annotated[
+        bool, typer.Option("--gate", help="Make CI a release gate: it passes whenever the claim is supported.")
+    ] = False,
     no_run: Annotated[
         bool,
         typer.Option("--no-run", help="Only write the files; `evalbook refresh` stores the results later."),
@@ -29,7 +32,7 @@ def command(
     from evalbook.cli._questions import answered
     from evalbook.workbook.fork import plan, write
 
-    fork = answered(lambda settings: plan(folder, source, settings), source, assignments, hint=False)
+    fork = answered(lambda settings: plan(folder, source, settings, gate), source, assignments, hint=False)
     write(folder, fork)
     print("\n".join([f"Wrote {folder / 'study.yaml'}, its notebooks, tests and CI.", *fork.notes]), flush=True)
     if not no_run:

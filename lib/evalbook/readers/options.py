@@ -46,6 +46,8 @@ class ReadOptions(FileOptions):
     """Settles whether 01/02/2024 is in February or January."""
     missing: list[str] = Field(default_factory=list)
     """More words that mean 'no score'."""
+    unscored: Literal["missing", "wrong"] = "missing"
+    """What an item without a score is, such as a trial that errored: left out, or a failure."""
     plus_minus: Literal["stderr", "sd", "ci95"] | None = None
     """What follows ±: a standard error, a standard deviation over `runs`, or half of a 95% interval."""
     runs: int | None = Field(default=None, ge=2, le=1000)

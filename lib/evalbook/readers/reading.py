@@ -8,6 +8,7 @@ import pandas as pd
 
 from evalbook import scores, text
 from evalbook.errors import InputError, unknown
+from evalbook.inference.tallies import with_passes
 from evalbook.readers import (
     columns,
     documents,
@@ -31,6 +32,7 @@ from evalbook.readers.runs import Run
 from evalbook.readers.source import LEFT_OUT, WARNING, Note, NotScores, Source, naming
 from evalbook.readers.tables import roles
 from evalbook.readers.tables.table import SECTION
+from evalbook.readers.unscored import as_wrong
 from evalbook.readers.votes import join_votes, win_shares
 from evalbook.tabular import grids
 from evalbook.tabular.file import FileError, shown
@@ -221,13 +223,15 @@ def _joined(pile: _Pile) -> tuple[pd.DataFrame, pd.DataFrame | None, pd.DataFram
     )
     if not table["score"].notna().any():
         raise InputError("no row has a score.")
+    if options.unscored == "wrong":
+        table = as_wrong(table, notes)
     settings = runs.settings_of(chosen)
     if renamed:
         settings["model"] = settings["model"].replace(renamed)
     if renamed and votes is not None:
         sides = {side: votes[side].astype("str").replace(renamed) for side in ("model_a", "model_b")}
         votes = join_votes({"": votes.assign(**sides)})
-    return scores.tidy(_with_wishes(table, options)), votes, settings
+    return scores.tidy(_with_wishes(with_passes(table, options.metric), options)), votes, settings
 
 
 def _with_wishes(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:

@@ -15,10 +15,12 @@ from evalbook.errors import InputError, Missing, unknown
 from evalbook.figures import palette
 from evalbook.inference import Leaderboard, Panel, build_panel
 from evalbook.inference.panel import groups_of, under_its_metrics
+from evalbook.inference.tallies import with_passes
 from evalbook.models import Dataset, score_test
 from evalbook.models.live import Live
 from evalbook.models.usercode import blamed
 from evalbook.readers import Reading, Settings, read
+from evalbook.readers.unscored import as_wrong
 from evalbook.robustness.chance import allowing_for_room, chance_of
 from evalbook.robustness.slices import value_names
 from evalbook.sections import Destination
@@ -234,6 +236,8 @@ class Study:
                 f"{self.source.name}: there is no evidence: give `results`, or `models` for the tasks."
             )
         own = [self.measurements.scores(self.grid(), self.jobs, self.scheduler)] if self.spec.models else []
+        if self.spec.read.unscored == "wrong":
+            own = [as_wrong(each, []) for each in own]
         table = scores.join([*([self._described(self.reading.scores)] if self.reading else []), *own])
         if not table["score"].notna().any():
             raise InputError(f"{self.source.name}: no row has a score.")
@@ -241,6 +245,7 @@ class Study:
             table = with_rated_votes(table, self.reading.votes, self.spec.ranking.people, self.spec.seed)
         table = regrouped(table, self.spec.task_groups, self.spec.tasks)
         table = scores.with_directions(table, self.spec.lower_is_better, self.spec.higher_is_better)
+        table = with_passes(table, [*self.spec.metric, *(self.spec.ranking.metrics or ())])
         return self.watch("scores", table)
 
     @property

@@ -83,6 +83,19 @@ def votes() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["item", "model_a", "model_b", "judge", "winner"])
 
 
+def trials() -> pd.DataFrame:
+    """The three models as agents, with four trials of each errand. A trial of `word pairs` costs the most."""
+    ease, rows = rng.normal(size=60), []
+    for model, skill, cost in (
+        ("word pairs", 1.0, 0.03),
+        ("single words", -0.6, 0.02),
+        ("keywords", -0.4, 0.025),
+    ):
+        for item, own in enumerate(skill + ease + rng.normal(0, 0.7, len(ease))):
+            rows += [(model, "errands", f"e{item}", i, int(own + rng.logistic() > 0), cost) for i in range(4)]
+    return pd.DataFrame(rows, columns=["model", "task", "item", "repeat", "accuracy", "cost"])
+
+
 def membership() -> pd.DataFrame:
     """What the membership tests would store for two language models."""
     parts, blind = [], rng.normal(size=60)
@@ -99,6 +112,7 @@ if __name__ == "__main__":
     tables = {"films": reviews("films", 256), "books": reviews("books", 256), "plays": reviews("plays", 100)}
     tables["published"] = published()
     tables |= {"replication": replication(tables["published"]), "votes": votes(), "membership": membership()}
+    tables["trials"] = trials()
     for name, table in tables.items():
         table.round(4).to_csv(HERE / f"{name}.csv", index=False)
     (HERE / "web.jsonl").write_text(corpus(tables["films"]["text"]))

@@ -5,7 +5,7 @@ description: Every text, model and score here is made up. The study fills each s
 claim:
   model: word pairs
   over: [single words, keywords]
-  tasks: [films, books]  # two tasks: aggregations, left-out tasks and sensitivity
+  tasks: [films, books, errands]  # several tasks: aggregations, left-out tasks and sensitivity
 require: [scaling, robustness, contamination, ranking]
 
 # Examples and models that evalbook runs: curves, perturbations, shortcuts, the attack and the planted leak.
@@ -21,6 +21,7 @@ models:
 results:
   # `params` and `tokens`: the joint law and task training. `cost`: the frontier. `date`: months, reuse and drift.
   - published.csv
+  - trials.csv  # `repeat`: more tries, and what to run next. With `cost`: equal cost.
   - votes.csv  # ratings, and with a `judge` column, the judges
 
 scaling: {resource: train_size, sizes: [32, 64, 128], draws: 3}

@@ -1,9 +1,11 @@
 """What would it take to change the order?"""
 
 from evalbook.analyses.of_ranking.averages import aggregation_conditions, aggregations
+from evalbook.analyses.of_ranking.checkpoints import item_changes, task_changes, two_models
 from evalbook.analyses.of_ranking.grading import corrected_scores, judge_conditions, judges
 from evalbook.analyses.of_ranking.history import changes, date_conditions, luck_note, submissions
 from evalbook.analyses.of_ranking.influence import fewest_items, omission_conditions, omissions, task_weights
+from evalbook.analyses.of_ranking.next_runs import noise_sources
 from evalbook.analyses.of_ranking.other_metrics import metric_conditions, metric_notes, metric_ranks
 from evalbook.analyses.of_ranking.power import detectable_gaps, power_curves
 from evalbook.analyses.of_ranking.retests import replicated_scores, replication_conditions, replications
@@ -41,6 +43,7 @@ __all__ = [
     "direct_conditions",
     "diversity",
     "fewest_items",
+    "item_changes",
     "judge_conditions",
     "judges",
     "leaderboard",
@@ -49,6 +52,7 @@ __all__ = [
     "metric_conditions",
     "metric_notes",
     "metric_ranks",
+    "noise_sources",
     "omission_conditions",
     "omissions",
     "pairs",
@@ -62,8 +66,10 @@ __all__ = [
     "showing",
     "submissions",
     "swept",
+    "task_changes",
     "task_weights",
     "trade_offs",
+    "two_models",
     "vote_notes",
     "witnesses",
 ]

@@ -6,6 +6,7 @@ from evalbook.analyses.of_scaling.costs import frontier, joint_runs, run_costs, 
 from evalbook.analyses.of_scaling.evidence import claimed_curve, colours
 from evalbook.analyses.of_scaling.forecasting import forecast_crossovers, forecast_lines, forecasts
 from evalbook.analyses.of_scaling.growth import curve_notes, curves, slope_gaps, slopes, task_slopes
+from evalbook.analyses.of_scaling.tries import cost_conditions, cost_curves, try_conditions, try_curves
 from evalbook.analyses.of_scaling.worth import lead_in_budget, lead_in_months, releases, target_budgets
 from evalbook.checks import Condition
 from evalbook.study import Job, Study
@@ -15,6 +16,8 @@ __all__ = [
     "budget_gaps",
     "claimed_curve",
     "colours",
+    "cost_conditions",
+    "cost_curves",
     "crossovers",
     "curve_notes",
     "curves",
@@ -32,12 +35,14 @@ __all__ = [
     "target_budgets",
     "task_slopes",
     "timed_runs",
+    "try_conditions",
+    "try_curves",
 ]
 SUPPLY = "Supply scores at several budgets, with a `train_size`, `params`, `tokens` or `flops` column."
 
 
 def conditions(study: Study) -> list[Condition]:
-    return budget_conditions(study)
+    return [*budget_conditions(study), *try_conditions(study), *cost_conditions(study)]
 
 
 def jobs(study: Study) -> list[Job]:

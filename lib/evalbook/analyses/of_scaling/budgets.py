@@ -8,6 +8,7 @@ import pandas as pd
 from evalbook import text
 from evalbook.analyses.of_scaling import own
 from evalbook.analyses.of_scaling.evidence import claimed_curve, claimed_model, colours, ladder_of, rival_curves
+from evalbook.analyses.of_scaling.tries import cost_conditions
 from evalbook.checks import HOLDS, Claim, Condition, condition
 from evalbook.display import in_display_units
 from evalbook.errors import Missing
@@ -158,7 +159,9 @@ def budget_conditions(study: Study) -> list[Condition]:
     # Beside real checks, a model's own smaller sizes need no remark.
     met = {curve for each in found for curve in (each.model, *each.gaps.index)}
     if left := [rival for rival in study.colours if rival in over and curve_of.get(rival) not in met]:
-        found.append(Condition(UNTESTED, supply=_why_unmatched(study, left)))
+        by_trials = ladder_of(study).resource == "cost" and bool(cost_conditions(study))
+        why = "Costs are compared below, by repeated trials." if by_trials else _why_unmatched(study, left)
+        found.append(Condition(UNTESTED, supply=why, optional=by_trials))
     return found
 
 

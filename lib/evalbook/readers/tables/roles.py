@@ -127,10 +127,23 @@ def _entrants(table: Table) -> Column | None:
     )
 
 
+def _seeds_episodes(table: Table) -> bool:
+    """Whether a seed comes with one item only, as an episode's does. A trained copy meets them all."""
+    if not {"item", "seed"} <= set(table.roles) or table.roles["item"][0].distinct < 5:
+        return False
+    copies, items, both = (
+        table.distinct(table.key(("model", "task", *own))) for own in (["seed"], ["item"], ["seed", "item"])
+    )
+    return 2 * items <= both < 2 * copies
+
+
 def _reconsider(table: Table) -> None:
     """Change the roles that each seemed right alone, and do not fit together."""
     roles, stated = table.roles, table.source.options.columns
     guessed = [role for role, each in roles.items() if role not in stated and each[0].name != role]
+    if "seed" not in stated and _seeds_episodes(table):
+        roles.setdefault("repeat", roles.pop("seed"))
+        guessed = [role for role in guessed if role not in ("item", "seed")]
     for role in guessed:
         if _is_contradicted(role, roles[role][0], table):
             del roles[role]

@@ -138,20 +138,29 @@ def schema_text() -> str:
     return json.dumps(schema(), indent=1, ensure_ascii=False) + "\n"
 
 
-def plan(folder: Path, source: str | None = None, settings: Mapping[str, Any] | None = None) -> Fork:
-    """What a fork in `folder` holds. `source` is results, a table of examples, or a study; `settings` are saved."""
+def plan(
+    folder: Path, source: str | None = None, settings: Mapping[str, Any] | None = None, gate: bool = False
+) -> Fork:
+    """What a fork in `folder` holds. `source` is results, a table of examples, or a study; `settings` are saved.
+
+    With `gate`, its CI asks that the claim be supported, and not that the results be the stored ones.
+    """
     folder, settings = folder.resolve(), settings or {}
     study = _study(folder, None if source is None else locate(source), settings)
     written = study.files[STUDY_FILE]
     written = text_of(written) if isinstance(written, Path) else written
     spec = spec_with(yaml.load(written, AsTyped), {}, Path(STUDY_FILE), settings)
+    if (
+        gate and not spec.claim.model
+    ):  # the claim would be about whichever model leads, so a worse one could pass
+        raise InputError("a gate must name the model to release: add `--set claim.model=NAME`.")
     if settings:
         study.files[STUDY_FILE] = with_settings(written, settings)
     installed = origin()
     pins = {name: version for name, version in versions().items() if name != "evalbook"}
     requirement, python = installed.requirement(_extras(spec, study)), "{}.{}".format(*sys.version_info)
     files: dict[str, str | Path] = {
-        path: filled(template, name=folder.name, requirement=requirement, pins=pins, python=python)
+        path: filled(template, name=folder.name, requirement=requirement, pins=pins, python=python, gate=gate)
         for path, template in _TEMPLATES.items()
     }
     files["study.schema.json"] = schema_text()
