@@ -574,7 +574,8 @@ def _tries(rng, lead, metric, trials=5, items=80):
     rows = trials_of(chances_of({"A": lead, "B": 0}, items, rng, spread=2, own=1), trials, rng)
     passed, k = rows.groupby(["model", "item"])["score"].sum().unstack().to_numpy(), int(metric[5:])
     alike = special.comb(passed if "^" in metric else trials - passed, k) / special.comb(trials, k)
-    return Sample(rows, paired((alike[0] - alike[1]) * (1 if "^" in metric else -1)), {"metric": metric})
+    textbook = paired((alike[0] - alike[1]) * (1 if "^" in metric else -1))
+    return Sample(rows.rename(columns={"score": "correct"}), textbook, {"metric": metric})
 
 
 @design("pass@5 from 5 trials of 80 items", "Paired t on the items' estimates", 0.9)
@@ -606,5 +607,5 @@ def release_gate(rng, lead):
     old = rng.random((4, 300)) < 0.7
     new = old ^ (rng.random(old.shape) < np.where(old, (0.09 - lead) / 0.7, 0.06 / 0.3))
     claim = {"model": "A", "over": ["B"], "margin": -0.03, "tolerance": 0.05}
-    rows = table("score", new, old, task=0, item=np.arange(old.size).reshape(old.shape))
+    rows = table("correct", new, old, task=0, item=np.arange(old.size).reshape(old.shape))
     return Sample(rows, int(paired((1.0 * new - old).ravel() + 0.03) > 0), {"claim": claim})

@@ -50,6 +50,14 @@ def test_an_episodes_own_seed_is_no_trained_copy(numbered):
     assert eb.compare(rows, "A", "B", metric="pass@2") == eb.compare(agents(), "A", "B", metric="pass@2")
 
 
+def test_one_try_has_the_interval_of_the_mean():
+    rows = agents(items=20)
+    mean, tries = (eb.load_study(rows, claim="A", metric=metric) for metric in ([], "pass@3"))
+    first = eb.compare(rows, "A", "B", metric="pass@1")
+    for low in (first.low, of_scaling.try_conditions(tries)[0].gaps.loc["B", "low"]):
+        assert low == pytest.approx(mean.verdict.headline.low)
+
+
 def test_checkpoints_variants_and_percentages_keep_their_own_tallies():
     late = agents(seed=1).assign(tokens=2e9, variant="clean")
     rows = pd.concat(

@@ -10,6 +10,7 @@ from evalbook.errors import InputError
 from evalbook.inference.dependence import Folds, Noise, folds_of, over_time, periods_of
 from evalbook.inference.intervals import Moments, moments, padded, residuals
 from evalbook.inference.metrics import linearised
+from evalbook.inference.tallies import tries_in
 from evalbook.inference.units import ceiling_of, entry, mean_range
 from evalbook.metrics import Metric
 from evalbook.scores import lower_is_better
@@ -244,7 +245,8 @@ def build_task(name: str, rows: pd.DataFrame, place: np.ndarray, size: int, like
         stand_in = value is not None
         if value is None:
             value = score[per_item]
-            step = _step(value, ceiling)
+            # pass@K is a mean of passes and failures, however fine its levels, as is a mean over repeats.
+            step = ceiling if tries_in(metric) and ceiling > 0 else _step(value, ceiling)
         folds, periods = folds_of(own, row, value, size), periods_of(own, column, items)
         if repeated:
             seed = own["seed"].to_numpy() if seeded else np.zeros(len(own))

@@ -77,7 +77,10 @@ def _panel(study: Study, tries: pd.Series, kind: str = "@", lucky: Sequence[str]
     for whole in np.union1d(np.floor(tries), np.ceil(tries)):
         own = np.abs(k - whole) < 1
         chance[own] += (1 - np.abs(k[own] - whole)) * ESTIMATORS[kind](trials[own], passed[own], int(whole))
-    return build_panel(counts.assign(score=counts["score"] * chance), like=study.headline)
+    panel = build_panel(counts.assign(score=counts["score"] * chance), like=study.headline)
+    return replace(
+        panel, tasks=tuple(replace(task, step=task.ceiling) for task in panel.tasks)
+    )  # as for repeats
 
 
 def _condition(
@@ -157,8 +160,10 @@ def cost_conditions(study: Study) -> list[Condition]:
             continue
         label = amount(float(f"{budget:.3g}"), "cost")
         each = _condition(study, label, f"at {label} an item", tries, before=reach[tries.index].clip(upper=k))
-        bought = text.listing([f"{text.number(float(f'{n:.2g}'))} for {who}" for who, n in tries.items()], 4)
-        notes = [f"In tries, that is {bought}.", *each.notes]
+        bought = text.listing(
+            f"{n:.2g} for {who}" if n < 10 else f"{n:.0f} for {who}" for who, n in tries.items()
+        )
+        notes = [f"In tries, that is {bought}." if len(tries) <= 4 else "", *each.notes]
         notes += [f"One try of {text.listing(dear.index[dear], 3)} costs more."] if (dear & kept).any() else []
         why = (
             f"But the trials of {text.listing(short.index[short], 3)} are too few to spend that much: run more."
