@@ -9,6 +9,8 @@ from evalbook import metrics
 from evalbook.errors import InputError, unknown
 
 DEFAULTS = {"task": "all", "metric": metrics.UNNAMED, "variant": "clean"}
+COMPUTED = "computed_as"  # the formula that gives a run's metric from its targets and predictions
+OF_CLASS = "probability of "  # starts the heading of one class's probabilities, where there are more than two
 LABELS = (
     "model",
     "task",
@@ -21,6 +23,7 @@ LABELS = (
     "time",
     "variant",
     "task_group",
+    COMPUTED,
 )
 BUDGETS = ("train_size", "params", "tokens", "flops")
 RESOURCES = (*BUDGETS, "seconds", "cost")
@@ -103,7 +106,12 @@ def join(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def attributes(scores: pd.DataFrame) -> list[str]:
     """The user's own columns, by which items can be sliced."""
-    return [name for name in scores.columns if name not in RESERVED]
+    return [name for name in scores.columns if name not in RESERVED and not str(name).startswith(OF_CLASS)]
+
+
+def of_classes(scores: pd.DataFrame) -> list[str]:
+    """The columns with each class's probability."""
+    return [name for name in scores.columns if str(name).startswith(OF_CLASS)]
 
 
 def own_name(name: str) -> str:
@@ -124,13 +132,15 @@ def tidy(scores: pd.DataFrame) -> pd.DataFrame:
     """The table in one form, however it was read: columns in order and of one type, and none empty."""
     scores = scores.reset_index(drop=True)
     scores = scores[
-        [name for name in (*RESERVED, *attributes(scores)) if name in scores and scores[name].count()]
+        [name for name in (*RESERVED, *of_classes(scores), *attributes(scores)) if name in scores and scores[name].count()]
     ]
     for name in scores:
         if name in (*FLAGS, "lower_is_better", "main"):
             scores[name] = scores[name].astype("boolean")
         elif name == "date":
             scores[name] = scores[name].dt.as_unit("us")
+        elif name.startswith(OF_CLASS):
+            scores[name] = scores[name].astype(float)
         elif name not in NUMBERS:
             scores[name] = column = _in_use(_label(scores[name]), sort=name != "item")
             if name not in RESERVED and column.cat.categories.str.fullmatch(_PLAIN_NUMBER).all():
@@ -222,7 +232,7 @@ def text_clusters(texts: pd.Series, clusters: pd.Series | None = None) -> pd.Ser
 
 def called(name: str, known: Iterable[str]) -> list[str]:
     """The metrics that a user's name stands for: itself, else those with its parts, as 'exact_match' has filters."""
-    if name in (known := list(known)):
+    if (name := name.rpartition(".py:")[2]) in (known := list(known)):
         return [name]
     parts = set(name.lower().split(",")) - {"none"}
     return [metric for metric in known if parts and parts <= set(metric.lower().split(","))]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evalbook import metrics
+from evalbook.inference.predictions import formula_in, recomputed
 from evalbook.prompts import CUT_OFF, UNPARSED
 from evalbook.scores import codes
 
@@ -48,9 +49,12 @@ def is_macro_f1(metric: str) -> bool:
 def linearised(rows: pd.DataFrame, metric: str, task: str = "") -> np.ndarray | None:
     """Values whose mean is the metric, for one task's scored item rows; None if the scores are that already.
 
-    With `target` and `prediction`, macro-F1 is computed from those. With `weight`, a perplexity is the weighted
+    Rows that are `computed_as` a formula, and macro-F1, go by `target` and `prediction`.
+    With `weight`, a perplexity is the weighted
     geometric mean of the items' scores, and any other metric the weighted mean.
     """
+    if formula_in(rows):
+        return recomputed(rows)
     is_f1 = is_macro_f1(metric) and {"target", "prediction"} <= set(rows)
     if not (is_f1 and rows["target"].notna().all()) and not ("weight" in rows and rows["weight"].notna().any()):
         return None

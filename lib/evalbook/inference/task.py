@@ -10,6 +10,7 @@ from evalbook.errors import InputError
 from evalbook.inference.dependence import Folds, Noise, folds_of, over_time, periods_of
 from evalbook.inference.intervals import Moments, moments, padded, residuals
 from evalbook.inference.metrics import linearised
+from evalbook.inference.predictions import formula_in, formula_of
 from evalbook.inference.tallies import tries_in
 from evalbook.inference.units import ceiling_of, entry, mean_range
 from evalbook.metrics import Metric
@@ -233,6 +234,8 @@ def build_task(name: str, rows: pd.DataFrame, place: np.ndarray, size: int, like
     else:
         sign = -1.0 if lower_is_better(name, metric, rows.get("lower_is_better")) else 1.0
         ceiling = ceiling_of(entry(name, metric), score, "%" in metric and not per_item.any())
+        if formula := formula_of(formula_in(rows[per_item] if not per_item.all() else rows))[0]:
+            ceiling = formula.ceiling(entry(name, metric))  # pseudo-values pass any range
         limits = mean_range(entry(name, metric), ceiling, score)
     seeded = "seed" in rows and rows["seed"].nunique() > 1
     repeated = seeded or "repeat" in rows or "fold" in rows
@@ -257,6 +260,9 @@ def build_task(name: str, rows: pd.DataFrame, place: np.ndarray, size: int, like
             value = by_item.to_numpy()
         values = np.full((size, len(items)), np.nan)
         values[row, column] = value
+        if folds is not None and formula_in(own):
+            # As in `cross_val_score`, each fold counts alike, whatever its size.
+            values += (folds.scores.mean(axis=1) - pd.DataFrame(values.T).mean()).to_numpy()[:, None]
     reported = np.full((size, 3), np.nan)
     if not per_item.all():
         # A model's own item rows are better evidence than the aggregate that was computed from them.

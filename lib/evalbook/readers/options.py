@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from evalbook.errors import Choice, unknown
+from evalbook.metrics.own import MetricName
 from evalbook.tabular.file import FileOptions
 
 SIZES = ("train_size", "params", "tokens", "flops", "seconds", "cost")
@@ -22,6 +23,7 @@ ROLES = (
         "time",
         "task_group",
         "probability",
+        "computed_as",
     ),
     *("truncated", "unparsed", "lower_is_better", "main", "model_a", "model_b", "winner", "judge"),
 )
@@ -98,7 +100,7 @@ class ReadOptions(FileOptions):
 class Settings(ReadOptions):
     """All that decides how results are understood: the `read` block, and the study's word on their metrics."""
 
-    metric: list[str] = Field(default_factory=list)
+    metric: list[MetricName] = Field(default_factory=list)
     lower_is_better: list[str] = Field(default_factory=list)
     higher_is_better: list[str] = Field(default_factory=list)
 

@@ -28,6 +28,7 @@ from evalbook.readers.exports import expand, with_clean
 from evalbook.readers.folders import Found, find
 from evalbook.readers.options import ReadOptions, Settings
 from evalbook.readers.pairing import pair
+from evalbook.readers.predictions import with_metrics
 from evalbook.readers.runs import Run
 from evalbook.readers.source import LEFT_OUT, WARNING, Note, NotScores, Source, naming
 from evalbook.readers.tables import roles
@@ -231,7 +232,8 @@ def _joined(pile: _Pile) -> tuple[pd.DataFrame, pd.DataFrame | None, pd.DataFram
     if renamed and votes is not None:
         sides = {side: votes[side].astype("str").replace(renamed) for side in ("model_a", "model_b")}
         votes = join_votes({"": votes.assign(**sides)})
-    return scores.tidy(_with_wishes(with_passes(table, options.metric), options)), votes, settings
+    table = with_metrics(with_passes(table, options.metric), options.metric)
+    return scores.tidy(_with_wishes(table, options)), votes, settings
 
 
 def _with_wishes(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:

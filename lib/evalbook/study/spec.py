@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from evalbook.contamination.options import ContaminationOptions
 from evalbook.errors import InputError, unknown
+from evalbook.metrics.own import MetricName
 from evalbook.models import ModelSpec
 from evalbook.models.live import Source
 from evalbook.options import Options
@@ -59,8 +60,9 @@ class Spec(Options):
     results: list[Source] = Field(default_factory=list)
     """Files or folders of scores that exist already."""
     read: ReadOptions = Field(default_factory=ReadOptions)
-    metric: list[str] = Field(default_factory=list)
-    """The metric to judge by where a task has several; the first that it has is used."""
+    metric: list[MetricName] = Field(default_factory=list)
+    """The metric to judge by where a task has several; the first that it has, or that its predictions
+    give, is used. A scikit-learn scorer's name, bleu, chrf, wer, cer, or 'file.py:name' of a function."""
     lower_is_better: list[str] = Field(default_factory=list)
     """Metrics or tasks."""
     higher_is_better: list[str] = Field(default_factory=list)

@@ -37,6 +37,8 @@ def _attributes(table: Table, about: pd.DataFrame, found: list[Measure]) -> None
         name = plain(column.name)
         if table.source.texts and name in ("answer", "reference", "solution"):
             about["answer text"] = column.labels.array
+        elif column.name.startswith(scores.OF_CLASS):
+            about[column.name] = column.numbers.value
         elif "item" not in about or not name or name in columns.WORDS["transcript"] or column.name == SECTION:
             unused.append(column)
         elif name in ("finish_reason", "stop_reason") and "truncated" not in about:

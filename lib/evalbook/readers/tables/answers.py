@@ -5,14 +5,17 @@ import re
 import numpy as np
 import pandas as pd
 
-from evalbook.errors import InputError
+from evalbook.inference import formulas
+from evalbook.inference.predictions import computed_as, in_order
 from evalbook.readers import columns
 from evalbook.readers.cells import labels, spread_over
 from evalbook.readers.columns import WORDS, plain, quoted
 from evalbook.readers.source import READ_AS, NotScores
 from evalbook.readers.tables import arithmetic
 from evalbook.readers.tables.table import Column, Table
+from evalbook.scores import COMPUTED, OF_CLASS
 
+_WRITTEN = ("hypothesis", "hyp", "mt", "translation", "transcript", "transcription", "output", "candidate")
 _COUNT = r"((n|num|number|total)_)?({})(_count)?"
 _RIGHT = _COUNT.format("correct|passed|solved|resolved|successes")
 _WRONG = _COUNT.format("incorrect|wrong|failed|unsolved|unresolved|failures")
@@ -52,21 +55,75 @@ def _is_continuous(column: Column) -> bool:
 
 
 def _is_probability(column: Column, target: Column) -> bool:
-    return target.binary and _is_continuous(column) and 0 <= column.known.min() <= column.known.max() <= 1
+    two = target.binary or (target.kind != "empty" and len(target.names) == 2 and target.distinct == 2)
+    return two and _is_continuous(column) and 0 <= column.known.min() <= column.known.max() <= 1
+
+
+def _is_sentences(column: Column) -> bool:
+    """Whether its cells are running text: of several words, or long and in a script without spaces."""
+    if column.kind != "text":
+        return False
+    unspaced = column.names.str.count("[\u0e00-\u0eff\u3040-\u9fff]")
+    long = np.median(column.names.str.count(" ")) >= 4 or np.median(unspaced) >= 10
+    return bool(long and (len(column.names) > 20 or 2 * len(column.names) * 5 > len(column.sample)))
+
+
+def _resembles(column: Column, target: Column) -> bool:
+    """Whether its texts share much of their wording with the targets, as a translation's source does not."""
+
+    def grams(cell: object) -> set[str]:
+        return {str(cell).lower()[at : at + 3] for at in range(len(str(cell)))}
+
+    pairs = zip(map(grams, column.cells.head(50)), map(grams, target.cells.head(50)), strict=True)
+    shared = np.mean([len(said & right) / max(len(right), 1) for said, right in pairs])
+    return column.kind == "text" and plain(column.name) not in ("source", "src") and bool(shared > 0.25)
+
+
+def _of_each_class(usable: list[Column], target: Column) -> dict[str, Column]:
+    """Columns like `p_cat` and `p_dog`, which name all of the classes and sum to 1."""
+    if target.kind == "empty" or not 1 < len(target.names) <= len(usable) or len(target.names) != target.distinct:
+        return {}
+    found = {}
+    for label in sorted(target.names, key=len, reverse=True):
+        ending = rf"(?i)(?:^|[\W_]|^p|prob|proba|class){re.escape(_same_label(pd.Index([label]))[0])}\W?$"
+        fitting = [
+            each
+            for each in usable
+            if each.kind == "number" and each not in (target, *found.values()) and re.search(ending, each.name)
+        ]
+        if len(fitting) != 1:
+            return {}
+        found[label] = fitting[0]
+    total = sum(each.top for each in found.values())
+    return found if np.nanmax(np.abs(total - 1)) < 0.02 else {}
 
 
 def _predicts(column: Column, target: Column, named: bool) -> bool:
     """Whether a column's cells could be predictions of the target: its labels, or numbers that follow it."""
+    if _is_sentences(target):
+        return _resembles(column, target)
+    if _is_probability(column, target):
+        return named or columns.has(target.name, "truth") or bool(re.search("(?i)^(label|target|y)$", target.name))
     said = pd.Index(labels(column.sample).dropna().astype("str"))
     if not _is_continuous(target) and 2 * _same_label(said).isin(_same_label(target.names)).sum() > len(said):
         return True
     if column.kind != "number" or target.kind != "number":
         return False
-    if named or _is_probability(column, target):
-        return named or columns.has(target.name, "truth")
+    if named:
+        return True
     alike = np.ptp(target.known) / 3 < np.ptp(column.known) < 3 * np.ptp(target.known)
     follows = arithmetic.agreement(column.numbers.value[:2000], target.numbers.value[:2000]) > 0.3
     return columns.has(target.name, "truth") and alike and follows
+
+
+def _of_one_class(probability: Column, prediction: Column) -> bool:
+    """Whether it is high for one predicted class and low for the other, unlike a confidence in either."""
+    middles = pd.Series(probability.numbers.value).groupby(prediction.labels.array).median()
+    return len(middles) <= 2 and bool(middles.min() < 0.5)
+
+
+def _is_sureness(column: Column) -> bool:
+    return columns.has(column.name, "probability") or plain(column.name) in ("y_score", "y_scores")
 
 
 def _candidates(table: Table) -> tuple[Column | None, list[Column], bool]:
@@ -78,7 +135,7 @@ def _candidates(table: Table) -> tuple[Column | None, list[Column], bool]:
         and not columns.is_index(each.name.replace("index", ""))
         and not columns.is_count(each.name)
     ]
-    sure = [each for each in usable if columns.has(each.name, "probability") or plain(each.name) == "y_score"]
+    sure = [each for each in usable if _is_sureness(each)]
     named = table.roles.get("prediction") or [
         each
         for each in usable
@@ -92,7 +149,7 @@ def _candidates(table: Table) -> tuple[Column | None, list[Column], bool]:
         and not each.is_cost
         and (
             columns.has(each.name, "target")
-            or (named and plain(each.name) in ("answer", "y", "class", "y_test"))
+            or ((named or sure) and plain(each.name) in ("answer", "y", "class", "y_test"))
         )
     ]
     if not targets:
@@ -101,13 +158,33 @@ def _candidates(table: Table) -> tuple[Column | None, list[Column], bool]:
         # Beside the truth, a `label` is what the model said.
         targets.sort(key=lambda each: not columns.has(each.name, "truth"))
         named = [targets.pop()] if _predicts(targets[1], targets[0], False) else []
-    if "prediction" in table.roles:
-        return targets[0], named, True
+    if len(each_class := _of_each_class(usable, targets[0])) > 2:
+        for label, column in each_class.items():
+            del table.columns[column.name]
+            table.add(OF_CLASS + label, column.cells)
+        likeliest = np.array([*each_class], object)[np.argmax([c.numbers.value for c in each_class.values()], 0)]
+        named = [each for each in named if each.name in table.columns]
+        return targets[0], named[:1] or [table.add("prediction", likeliest)], True
+    if each_class:
+        *other, positive = (each_class[label] for label in in_order(each_class))
+        table.leave_out(other, "the rest of a probability")
+        named, sure = [each for each in named if each not in each_class.values()], [positive]
+    if _is_sentences(targets[0]):
+        named = named or [each for each in usable if set(plain(each.name).split("_")) & set(_WRITTEN)]
+    probable = table.roles.get("probability") or [
+        each
+        for each in sure
+        if _is_probability(each, targets[0])
+        or (targets[0].distinct == 2 and each.kind == "number" and "conf" not in plain(each.name))
+    ]
     if named:
         fitting = {target: [each for each in named if _predicts(each, target, True)] for target in targets}
         target = max(targets, key=lambda each: (bool(fitting[each]), each.kind == "text"))
-        return target, fitting[target] or named[:1], True
-    if len(probable := [each for each in sure if _is_probability(each, targets[0])]) == 1:
+        said = named if "prediction" in table.roles else fitting[target] or named[:1]
+        if len(said) == len(probable) == 1 and _of_one_class(probable[0], said[0]):
+            table.roles["probability"] = probable
+        return target, said, True
+    if probable and (len(probable) == 1 or "model" not in table.roles):
         return targets[0], probable, True
     others = [
         each for each in usable if each not in targets and not each.metric and not columns.is_setting(each.name)
@@ -135,22 +212,20 @@ def _stacked(table: Table, predictions: list[Column]) -> Column:
     names = short if all(short) and len(set(short)) == len(short) else [each.name for each in predictions]
     table.source.note(READ_AS, f"{quoted(each.name for each in predictions)} are each a model's predictions.")
     size = len(table.index)
-    table.roles.pop("prediction", None)
+    for role in ("prediction", "probability"):
+        table.roles.pop(role, None)
     table.take(np.tile(np.arange(size), len(names)))
     table.roles["model"] = [table.add("model", pd.Categorical(names).repeat(size))]
     for column in predictions:
         del table.columns[column.name]
+    if all(each.cells.dtype.kind == "f" for each in predictions):
+        return table.add("prediction", np.concatenate([each.cells for each in predictions]))
     return table.add("prediction", pd.concat([each.labels.astype("str") for each in predictions]).array)
 
 
 def _right_or_wrong(table: Table, target: Column, prediction: Column) -> np.ndarray:
     """Whether each prediction is its target. Predictions take their targets' spelling: `1.0` is 1, and `yes` Yes."""
     known, names = target.labels.cat.categories, prediction.labels.cat.categories
-    if np.median(known.str.count(" ")) >= 4:
-        raise InputError(
-            f"'{target.name}' holds sentences, which a right answer need not match to the letter. "
-            "Add a column that scores each, such as `chrf` or `wer`."
-        )
     if (folded := _same_label(known)).is_unique:
         at = folded.get_indexer(_same_label(names))
         spelt = pd.Categorical(np.where(at >= 0, known[at], names))
@@ -167,17 +242,48 @@ def _right_or_wrong(table: Table, target: Column, prediction: Column) -> np.ndar
     return right
 
 
-def _score(table: Table, target: Column, prediction: Column) -> None:
-    """Add the scores that predictions give: right or wrong for labels, else their errors."""
-    if _is_probability(prediction, target):
+def _positive(table: Table, target: Column, probability: Column) -> str:
+    """The class that a probability is of: 1 or the like, else the one whose items have the higher ones."""
+    classes = in_order(target.labels.cat.categories)
+    if target.kind != "text":
+        return re.sub(r"\.0$", "", classes[-1])
+    positive = str(pd.Series(probability.numbers.value).groupby(target.labels.array).mean().idxmax())
+    table.source.note(READ_AS, f"The probabilities are of the class '{positive}', whose items have the higher ones.")
+    return positive
+
+
+def _score(table: Table, target: Column, prediction: Column, sure: bool) -> None:
+    """Name the metric that suits the predictions. But for accuracy, it is computed once all files are read."""
+    asked = {found.takes for name in table.source.options.metric if (found := formulas.find(name))}
+    positive, numeric = "", target.kind == prediction.kind == "number"
+    if sure or _is_probability(prediction, target):
         table.roles["probability"] = table.roles.pop("prediction")
-        made = {"brier": (prediction.numbers.value - target.numbers.value) ** 2}
-    elif target.kind == prediction.kind == "number" and (_is_continuous(prediction) or _is_continuous(target)):
-        errors = prediction.numbers.value - target.numbers.value
-        made = {"mae": np.abs(errors), "mse": errors**2}
+    if probability := table.roles.get("probability"):
+        name, positive = "roc_auc", _positive(table, target, prediction := probability[0])
+    elif numeric and (_is_continuous(prediction) or _is_continuous(target) or "numbers" in asked or _many(target)):
+        name = "rmse"
+    elif _is_sentences(target) or "texts" in asked:
+        name = "wer" if re.search("(?i)transcri|audio|utt", " ".join(table.columns)) else "chrf"
     else:
-        made = {"accuracy": _right_or_wrong(table, target, prediction)}
-    table.roles["score"] = [table.add(name, values) for name, values in made.items()]
+        name = "accuracy"
+    if name == "accuracy" or (probability and "prediction" in table.roles):
+        right = _right_or_wrong(table, target, table.roles["prediction"][0])
+    if name == "accuracy":
+        if not any(each.startswith(OF_CLASS) for each in table.columns):
+            table.roles["score"] = [table.add(name, right)]
+            return
+        name, positive = "roc_auc_ovr", "*"
+    formula = formulas.find(name)
+    assert formula is not None
+    table.source.note(READ_AS, f"The predictions are scored by {name}, unless `metric` names another.")
+    one = np.zeros(len(table.index), np.int8)
+    table.roles[COMPUTED] = [table.add(COMPUTED, pd.Categorical.from_codes(one, [computed_as(formula, positive)]))]
+    table.roles["score"] = [table.add(name, one + 0.5)]
+
+
+def _many(target: Column) -> bool:
+    """Whether whole numbers are quantities, such as prices: too many and too far apart to number classes."""
+    return len(target.names) > 20 and np.ptp(target.known) > 5 * target.distinct
 
 
 def _is_confidence(table: Table, score: Column, target: Column, prediction: Column) -> bool:
@@ -193,8 +299,10 @@ def from_predictions(table: Table) -> None:
     """Find targets and predictions, make each row an item, and score it if the table does not."""
     target, predictions, named = _candidates(table)
     scored = table.roles.get("score") or [
-        each for each in table.free if each.is_quality and each not in predictions
+        each for each in table.free if each.is_quality and each not in predictions and OF_CLASS not in each.name
     ]
+    if scored and "probability" in table.roles and predictions == table.roles["probability"]:
+        predictions = []
     if not target or (
         scored and not table.per_item and not any(each.binary for each in scored) and len(table.index) < 30
     ):
@@ -215,6 +323,7 @@ def from_predictions(table: Table) -> None:
         runs = table.groups(table.key(["model", "task", "seed", "repeat", "variant", "severity"]))
         table.roles["item"] = [table.add("position", pd.Series(runs).groupby(runs).cumcount().to_numpy() + 1)]
     table.roles["target"] = [target]
+    sure = target.distinct == 2 and all(map(_is_sureness, predictions)) and "prediction" not in table.roles
     several = len(predictions) > 1 and "model" not in table.roles
     prediction = _stacked(table, predictions) if several else predictions[0]
     table.roles["prediction"], target = [prediction], table.roles["target"][0]
@@ -228,4 +337,4 @@ def from_predictions(table: Table) -> None:
     if not [
         each for each in scored if not columns.has(each.name, "prediction") and plain(each.name) != "y_score"
     ]:
-        _score(table, target, prediction)
+        _score(table, target, prediction, sure)

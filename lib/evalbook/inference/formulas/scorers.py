@@ -1,0 +1,80 @@
+"""scikit-learn's scorers and users' functions, called on answers that were given before."""
+
+import inspect
+import re
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from evalbook.inference.formulas.jackknife import Answers
+
+
+def _parameters(function: Any) -> list[str]:
+    """The names of those that a call must fill."""
+    found = inspect.signature(function).parameters.values()
+    return [each.name for each in found if each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD]
+
+
+def is_scorer(function: Any) -> bool:
+    """Whether it takes `(estimator, X, y)`, and so is better high. Other functions take `(y_true, y_pred)`."""
+    return len(_parameters(function)) == 3
+
+
+def wants_probability(function: Any) -> bool:
+    if is_scorer(function):
+        return getattr(function, "_response_method", "predict") != "predict"
+    return bool(re.search("score|prob", "".join(_parameters(function)[1:2])))
+
+
+def _labels(run: Answers, values: np.ndarray) -> np.ndarray:
+    return values if run.classes is None else run.classes[values]
+
+
+@cache
+def _replay() -> Any:
+    from sklearn.base import BaseEstimator
+
+    class Replay(BaseEstimator):
+        """An estimator that answers as the model did."""
+
+        def __init__(self, run: Answers) -> None:
+            self.run, self.classes_ = run, run.classes
+
+        def __sklearn_tags__(self) -> Any:
+            tags = super().__sklearn_tags__()
+            tags.estimator_type = "regressor" if self.classes_ is None else "classifier"
+            return tags
+
+        def predict(self, inputs: object) -> np.ndarray:
+            return _labels(self.run, self.run.said)
+
+        def predict_proba(self, inputs: object) -> np.ndarray:
+            return self.run.chances
+
+    return Replay
+
+
+class _Unkept:
+    """In the place of a scorer's inputs."""
+
+    def __getattr__(self, name: object) -> Any:
+        raise TypeError("a scorer may pass its inputs to the estimator, but cannot read them")
+
+    __getitem__ = __getattr__
+
+
+def on_answers(function: Any) -> Callable[[Answers], float]:
+    scorer, probable = is_scorer(function), wants_probability(function)
+
+    def value(run: Answers) -> float:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of classes that a small group lacks
+            if scorer:
+                return float(function(_replay()(run), _Unkept(), _labels(run, run.target)))
+            said = run.probability if probable or run.prediction is None else _labels(run, run.said)
+            return float(function(_labels(run, run.target), said))
+
+    return value

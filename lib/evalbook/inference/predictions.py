@@ -1,0 +1,181 @@
+"""Rows of a scores table whose metric is `computed_as` a formula of their targets and predictions."""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from evalbook import scores, text
+from evalbook.errors import InputError
+from evalbook.inference import formulas
+from evalbook.inference.dependence import in_time_order
+from evalbook.inference.formulas import Formula, scorers
+from evalbook.inference.formulas.jackknife import Answers, of_function
+from evalbook.scores import COMPUTED, OF_CLASS
+
+TEXT = "*text"  # in the place of a positive class, for a user's function of texts
+_OF = " of "  # between a formula's key and the positive class
+
+
+def _as_classes(labels: pd.Index) -> np.ndarray:
+    """Labels as a metric's function expects them: numbers where they all are."""
+    found = pd.to_numeric(labels.str.lower().map(lambda x: {"true": "1", "false": "0"}.get(x, x)), errors="coerce")
+    return labels.to_numpy(object) if found.hasnans else found.to_numpy()
+
+
+def in_order(labels: Iterable[str]) -> pd.Index:
+    """Classes as scikit-learn orders them. Of two, the last is the positive one."""
+    found = pd.Index(list(labels), dtype="str").unique()
+    return found[_as_classes(found).argsort()]
+
+
+def computed_as(formula: Formula, positive: str = "") -> str:
+    """What the column `computed_as` says. Classes have a `positive` one, which is `*` if there are more than two."""
+    return formula.key + (_OF + positive if positive else "")
+
+
+def formula_of(computed: str) -> tuple[Formula | None, str]:
+    key, _, positive = computed.partition(_OF)
+    return formulas.find(key), positive
+
+
+def positive_of(formula: Formula, labels: Iterable[str], positive: str = "") -> str:
+    """The class that a metric is about. A metric of two classes is refused for more."""
+    classes = in_order(labels)
+    if len(classes) <= 2:
+        return positive or str(classes[-1])
+    if formula.binary:
+        fit = "roc_auc_ovr" if formula.probable else f"{formula.key}_macro"
+        raise InputError(f"{formula.key} is for two classes, and there are {len(classes):,}. Use {fit}.")
+    return "*"
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "iuf":
+        return column.to_numpy(float)
+    labels = column.astype("category").array
+    try:
+        return np.append(labels.categories.to_numpy(object).astype(float), np.nan)[labels.codes]
+    except ValueError:  # another task's labels are among the categories
+        return np.append(pd.to_numeric(labels.categories, errors="coerce"), np.nan)[labels.codes]
+
+
+def _used(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    codes, labels = pd.factorize(column)
+    return codes, pd.Index([re.sub(r"^(-?\d+)\.0$", r"\1", str(each)) for each in labels], dtype="str")
+
+
+def _answers(rows: pd.DataFrame, formula: Formula, positive: str) -> tuple[Answers, np.ndarray] | None:
+    """The rows' answers, and which of them are whole. None if the columns are not there."""
+    said = "prediction" in rows and rows["prediction"].notna().any()
+    if (formula.takes == "texts" or positive == TEXT) and "prediction" in rows:
+        target, prediction = (rows[side].astype("str").fillna("").to_numpy(object) for side in ("target", "prediction"))
+        return Answers(target, prediction), target != ""
+    if not positive:
+        if not said:
+            return None
+        target, prediction = _numbers(rows["target"]), _numbers(rows["prediction"])
+        return Answers(target, prediction), np.isfinite(target + prediction)
+    each = {name[len(OF_CLASS) :]: rows[name] for name in scores.of_classes(rows) if rows[name].notna().any()}
+    truth, labels = _used(rows["target"])
+    guess, guessed = _used(rows["prediction"]) if said and not formula.probable else (None, labels[:0])
+    classes = in_order([*labels, *guessed, *each, *[positive] * (positive != "*")])
+    probability, whole = None, (truth >= 0) & (guess is None or guess >= 0)
+    if each:
+        probability = np.column_stack([each.get(label, np.zeros(len(rows))) for label in classes])
+    elif "probability" in rows and rows["probability"].notna().any():
+        probability = rows["probability"].to_numpy(float)
+        classes = classes if len(classes) > 1 else pd.Index(["", positive])
+    if formula.probable or guess is None:
+        if probability is None or formula.takes == "classes":
+            return None
+        whole &= np.isfinite(probability.reshape(len(rows), -1)).all(1)
+    prediction = None if guess is None else classes.get_indexer(guessed)[guess]
+    place = classes.get_indexer([positive])[0]
+    return Answers(classes.get_indexer(labels)[truth], prediction, probability, _as_classes(classes), place), whole
+
+
+def _units(rows: pd.DataFrame, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Times in their order; clusters, or else items, in one that their names do not give away."""
+    rows = rows.filter(["item", "cluster", "time"]).iloc[places].astype("str")
+    shuffled = unit = pd.util.hash_array(rows["item"].to_numpy(object))
+    if "time" in rows and not rows["time"].hasnans:
+        codes, times = pd.factorize(rows["time"])
+        unit = in_time_order(times)[codes]
+    elif "cluster" in rows:
+        unit = pd.util.hash_array(rows["cluster"].fillna(rows["item"]).to_numpy(object))
+    return shuffled.argsort(), np.unique(unit, return_inverse=True)[1]
+
+
+def _called(formula: Formula, run: Answers, rows: pd.DataFrame, places: np.ndarray) -> np.ndarray:
+    function = formula.function
+    if isinstance(function, str):
+        from sklearn.metrics import get_scorer
+
+        function = get_scorer(function)
+    value = scorers.on_answers(function)
+
+    def where_defined(some: Answers) -> float:
+        try:
+            return value(some)
+        except Exception as error:
+            # A slice may lack a class, or be too small. On all of a run, a failure is the user's to see.
+            if len(some) < 2 or (some.classes is not None and len(np.unique(some.target)) < len(some.classes)):
+                return np.nan
+            name = formula.key.partition("#")[0]
+            raise InputError(f"the metric {name} failed: {type(error).__name__}: {error}") from error
+
+    return of_function(where_defined, run, partial(_units, rows, places))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _values(rows: pd.DataFrame, computed: str, by: Iterable[str]) -> np.ndarray | None:
+    formula, positive = formula_of(computed)
+    if formula is None or "target" not in rows or (found := _answers(rows, formula, positive)) is None:
+        return None
+    answers, whole = found
+
+    def in_runs(columns: list[str]) -> np.ndarray:
+        values, runs = np.full(len(rows), np.nan), scores.codes(rows, columns)[0]
+        order = np.flatnonzero(whole)[np.argsort(runs[whole], kind="stable")]
+        for places in np.split(order, np.flatnonzero(np.diff(runs[order])) + 1) if len(order) else ():
+            run = answers[places]
+            values[places] = formula.values(run) if formula.values else _called(formula, run, rows, places)
+        return formula.sign * values
+
+    values = in_runs([*by, "fold"])
+    # Where a fold lacks a class, or has one item, the folds are scored as one.
+    return in_runs([*by]) if "fold" in rows and np.isnan(values[whole]).any() else values
+
+
+def formula_in(rows: pd.DataFrame) -> str:
+    """What all of these rows are `computed_as`; '' if they are not."""
+    if COMPUTED not in rows or not len(rows) or (first := rows[COMPUTED].iloc[0]) != first:
+        return ""
+    return str(first) if (rows[COMPUTED] == first).all() else ""
+
+
+def recomputed(rows: pd.DataFrame) -> np.ndarray | None:
+    """Pseudo-values on just these rows of one task and condition. None where their scores will do."""
+    formula = formula_of(computed := formula_in(rows))[0]
+    if formula is None or formula.mean:
+        return None
+    return _values(rows, computed, ["model", "seed", "repeat"])
+
+
+def with_values(table: pd.DataFrame) -> pd.DataFrame:
+    """A scores table in which the mean of each run's `score` is the metric that it is `computed_as`."""
+    if COMPUTED not in table:
+        return table
+    score, by = table["score"].to_numpy(float, copy=True), [name for name in (*scores.RUN, "step") if name != "fold"]
+    by = [name for name in by if name != "date" or scores.varies_by_run(table, name)]
+    for computed, places in table.groupby(COMPUTED).indices.items():
+        rows = table if len(places) == len(table) else table.take(places)
+        if (values := _values(rows, computed, by)) is not None:
+            if np.isnan(values).all():
+                found = text.listing(rows["target"].dropna().unique()[:4])
+                raise InputError(f"{rows['metric'].iloc[0]} has no value on these items, whose targets are {found}.")
+            score[places] = values
+    return table.assign(score=score)
