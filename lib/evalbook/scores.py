@@ -132,7 +132,11 @@ def tidy(scores: pd.DataFrame) -> pd.DataFrame:
     """The table in one form, however it was read: columns in order and of one type, and none empty."""
     scores = scores.reset_index(drop=True)
     scores = scores[
-        [name for name in (*RESERVED, *of_classes(scores), *attributes(scores)) if name in scores and scores[name].count()]
+        [
+            name
+            for name in (*RESERVED, *of_classes(scores), *attributes(scores))
+            if name in scores and scores[name].count()
+        ]
     ]
     for name in scores:
         if name in (*FLAGS, "lower_is_better", "main"):

@@ -12,6 +12,7 @@ from evalbook.inference.panel import Task
 from evalbook.readers.source import WARNING, Note
 from evalbook.sections import Section, Table
 from evalbook.study import Study
+from evalbook.study.guessing import no_better_than_guessing
 
 MAX_WARNINGS = 4  # beside the verdict; the rest are under what was read
 ASSUMED = "assumed: no metric is named"
@@ -40,7 +41,12 @@ def caveats(study: Study) -> list[str]:
     if len(warnings) > MAX_WARNINGS:
         more = text.count(len(warnings) - MAX_WARNINGS + 1, "more warning")
         warnings[MAX_WARNINGS - 1 :] = [f"There are {more} about the files; `evalbook read` lists them."]
-    return [*found, *warnings, *(study.measurements.notes if study.spec.models else ())]
+    return [
+        *no_better_than_guessing(study),
+        *found,
+        *warnings,
+        *(study.measurements.notes if study.spec.models else ()),
+    ]
 
 
 def _directions_from(study: Study) -> dict[str, str]:

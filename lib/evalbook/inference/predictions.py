@@ -21,7 +21,9 @@ _OF = " of "  # between a formula's key and the positive class
 
 def _as_classes(labels: pd.Index) -> np.ndarray:
     """Labels as a metric's function expects them: numbers where they all are."""
-    found = pd.to_numeric(labels.str.lower().map(lambda x: {"true": "1", "false": "0"}.get(x, x)), errors="coerce")
+    found = pd.to_numeric(
+        labels.str.lower().map(lambda x: {"true": "1", "false": "0"}.get(x, x)), errors="coerce"
+    )
     return labels.to_numpy(object) if found.hasnans else found.to_numpy()
 
 
@@ -71,7 +73,9 @@ def _answers(rows: pd.DataFrame, formula: Formula, positive: str) -> tuple[Answe
     """The rows' answers, and which of them are whole. None if the columns are not there."""
     said = "prediction" in rows and rows["prediction"].notna().any()
     if (formula.takes == "texts" or positive == TEXT) and "prediction" in rows:
-        target, prediction = (rows[side].astype("str").fillna("").to_numpy(object) for side in ("target", "prediction"))
+        target, prediction = (
+            rows[side].astype("str").fillna("").to_numpy(object) for side in ("target", "prediction")
+        )
         return Answers(target, prediction), target != ""
     if not positive:
         if not said:
@@ -94,7 +98,9 @@ def _answers(rows: pd.DataFrame, formula: Formula, positive: str) -> tuple[Answe
         whole &= np.isfinite(probability.reshape(len(rows), -1)).all(1)
     prediction = None if guess is None else classes.get_indexer(guessed)[guess]
     place = classes.get_indexer([positive])[0]
-    return Answers(classes.get_indexer(labels)[truth], prediction, probability, _as_classes(classes), place), whole
+    return Answers(
+        classes.get_indexer(labels)[truth], prediction, probability, _as_classes(classes), place
+    ), whole
 
 
 def _units(rows: pd.DataFrame, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -169,13 +175,18 @@ def with_values(table: pd.DataFrame) -> pd.DataFrame:
     """A scores table in which the mean of each run's `score` is the metric that it is `computed_as`."""
     if COMPUTED not in table:
         return table
-    score, by = table["score"].to_numpy(float, copy=True), [name for name in (*scores.RUN, "step") if name != "fold"]
+    score, by = (
+        table["score"].to_numpy(float, copy=True),
+        [name for name in (*scores.RUN, "step") if name != "fold"],
+    )
     by = [name for name in by if name != "date" or scores.varies_by_run(table, name)]
     for computed, places in table.groupby(COMPUTED).indices.items():
         rows = table if len(places) == len(table) else table.take(places)
         if (values := _values(rows, computed, by)) is not None:
             if np.isnan(values).all():
                 found = text.listing(rows["target"].dropna().unique()[:4])
-                raise InputError(f"{rows['metric'].iloc[0]} has no value on these items, whose targets are {found}.")
+                raise InputError(
+                    f"{rows['metric'].iloc[0]} has no value on these items, whose targets are {found}."
+                )
             score[places] = values
     return table.assign(score=score)

@@ -29,7 +29,9 @@ def _pickled(function: Any) -> bytes:
 
 def _name(function: Any) -> str:
     inner = getattr(function, "_score_func", getattr(function, "func", function))
-    name = re.sub(r"\W+", "", getattr(inner, "__name__", type(inner).__name__).replace("<lambda>", "own_metric"))
+    name = re.sub(
+        r"\W+", "", getattr(inner, "__name__", type(inner).__name__).replace("<lambda>", "own_metric")
+    )
     return f"neg_{name}" if getattr(function, "_sign", 1) < 0 else name
 
 

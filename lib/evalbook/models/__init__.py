@@ -1,7 +1,7 @@
 """Models behind one small interface, so that no pillar knows which kind it has."""
 
 from evalbook.models.dataset import Dataset, take
-from evalbook.models.interface import Predictor, score_test
+from evalbook.models.interface import Predictor, answered, score_test
 from evalbook.models.specs import ModelSpec
 
-__all__ = ["Dataset", "ModelSpec", "Predictor", "score_test", "take"]
+__all__ = ["Dataset", "ModelSpec", "Predictor", "answered", "score_test", "take"]

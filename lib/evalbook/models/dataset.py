@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
@@ -11,13 +11,16 @@ import numpy as np
 import pandas as pd
 
 from evalbook.cache import digest
+from evalbook.inference.predictions import formula_of
+from evalbook.models.images import Images
 from evalbook.models.replies import is_number, normalised, short_answer
 from evalbook.prompts import CUT_OFF, UNPARSED, Prompt
+from evalbook.scores import COMPUTED, OF_CLASS
 
 Inputs: TypeAlias = np.ndarray | pd.DataFrame
 
 
-def take(inputs: Inputs, rows: np.ndarray) -> Inputs:
+def take(inputs: Inputs | Images, rows: np.ndarray) -> Inputs:
     """Some rows of an array or a frame, by position."""
     return inputs.iloc[rows] if isinstance(inputs, pd.DataFrame) else inputs[rows]
 
@@ -47,13 +50,30 @@ def content_hashes(inputs: Inputs, target: np.ndarray) -> list[str]:
     ]
 
 
+@dataclass(frozen=True)
+class Scoring:
+    """How a task's answers are scored."""
+
+    metric: str
+    targets: str = "classes"
+    """'classes', 'numbers' or 'texts'."""
+    computed: str = ""
+    """What the scores table's `computed_as` says, where the metric is more than a mean of the items' scores."""
+    needs: str = ""
+    """'probabilities', or 'ranks' where any scores that rise with them will do."""
+    keeps: bool = False
+    """Whether probabilities are kept beside the predictions, if the model has them."""
+    higher: bool = False
+    """Whether higher is better, whatever the metric's name."""
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Plain data, so that it can be sent to a worker."""
 
     name: str
     kind: Literal["text", "prompt", "image", "table"]
-    inputs: Inputs
+    inputs: Inputs | Images
     """text: an array of str; prompt: an array of `Prompt`; image: n × height × width (× channels);
     table: a 2-D array or a frame, whose columns may hold text."""
     target: np.ndarray
@@ -62,11 +82,35 @@ class Dataset:
     train: np.ndarray
     """Positions of the training rows, in nested order: every prefix is a stratified sample."""
     test: np.ndarray
-    metric: str
+    """With `folds`, these two are the rows that any fold trains on, and those that any fold tests."""
+    scoring: Scoring
     attributes: pd.DataFrame
     """A row for each example: `cluster` where rows are grouped, and the user's columns to slice by."""
     template: Prompt = field(default_factory=lambda: Prompt(""))
     """How a text is put to a language model."""
+    folds: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
+    """The training and test rows of each fold of a cross-validation."""
+    fold: int | None = None
+    """Which fold it is, if it is one of another's `splits`."""
+    paths: bool = False
+    """Whether its texts name files, and so are never edited."""
+
+    @property
+    def metric(self) -> str:
+        return self.scoring.metric
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether an answer is right or wrong."""
+        return self.scoring.targets == "classes"
+
+    @cached_property
+    def splits(self) -> tuple["Dataset", ...]:
+        """Each fold as a data set of its own; without folds, itself."""
+        found = [replace(self, train=a, test=b, folds=(), fold=k) for k, (a, b) in enumerate(self.folds)]
+        for each in found:
+            vars(each)["key"] = digest(self.key, each.fold)
+        return tuple(found) or (self,)
 
     @cached_property
     def key(self) -> str:
@@ -85,11 +129,40 @@ class Dataset:
     def _numeric(self) -> bool:
         return all(is_number(label) for label in self.labels)
 
-    def grade(self, prediction: np.ndarray, rows: np.ndarray | None = None) -> pd.DataFrame:
-        """Score predictions for `rows` (default: the test rows). A prediction of None is not scored."""
+    def _probabilities(self, answers: pd.DataFrame) -> dict[str, np.ndarray]:
+        """As the scores table has them: the positive class's of two, else each class's."""
+        given = {_truth(name.removeprefix(OF_CLASS)): name for name in answers if name.startswith(OF_CLASS)}
+        if not given:
+            return {"probability": answers["probability"].to_numpy()} if "probability" in answers else {}
+
+        def of(label: str) -> np.ndarray:  # a model gives nothing to a class that it was not trained on
+            return (
+                answers[given[key]].fillna(0).to_numpy()
+                if (key := _truth(label)) in given
+                else np.zeros(len(answers))
+            )
+
+        if len(self.labels) == 2:
+            return {"probability": of(formula_of(self.scoring.computed)[1] or self.labels[-1])}
+        return {OF_CLASS + label: of(label) for label in self.labels}
+
+    def grade(self, answers: np.ndarray | pd.DataFrame, rows: np.ndarray | None = None) -> pd.DataFrame:
+        """Score predictions, or a frame from `answered`, for `rows` (default: the test rows).
+
+        `score` is the item's own: right or wrong, or its absolute error. A prediction of None is not scored.
+        """
         rows = self.test if rows is None else rows
-        flags = {}
-        if self.metric == "absolute_error":
+        prediction = answers["prediction"].to_numpy() if isinstance(answers, pd.DataFrame) else answers
+        more: dict[str, Any] = self._probabilities(answers) if isinstance(answers, pd.DataFrame) else {}
+        flags, metric = {}, self.metric
+        if self.scoring.needs and not more:
+            metric = "accuracy"  # all that bare labels can show
+        elif self.scoring.computed:
+            more |= {COMPUTED: self.scoring.computed} | (
+                {"lower_is_better": False} if self.scoring.higher else {}
+            )
+        more |= {} if self.fold is None else {"fold": str(self.fold)}
+        if self.scoring.targets == "numbers":
             target, guess = self.target[rows].astype(float), np.array(pd.Series(prediction).astype(float))
             score = np.abs(guess - target)
             if np.isinf(score).any():
@@ -110,11 +183,11 @@ class Dataset:
             target, guess = (pd.array(side, "str") for side in (target, guess))
         graded = {
             "item": self.items[rows],
-            "metric": self.metric,
+            "metric": metric,
             "score": score,
             "target": target,
             "prediction": guess,
         }
         return pd.DataFrame(
-            graded | flags | {name: column.array[rows] for name, column in self.attributes.items()}
+            graded | more | flags | {name: column.array[rows] for name, column in self.attributes.items()}
         )

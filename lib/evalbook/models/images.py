@@ -81,7 +81,9 @@ class Images:
 def are_paths(cells: pd.Series, suffixes: str = r"[A-Za-z][A-Za-z0-9]{1,4}") -> bool:
     """Whether a column names files: each cell ends in such a suffix, and has a folder or no space."""
     some = cells.dropna().head(200).astype("str")
-    named = some.str.contains(rf"(?i)\w\)?\.(?:{suffixes})$") & (some.str.contains(r"[/\\]") | ~some.str.contains(" "))
+    named = some.str.contains(rf"(?i)\w\)?\.(?:{suffixes})$") & (
+        some.str.contains(r"[/\\]") | ~some.str.contains(" ")
+    )
     return len(some) > 0 and bool(named.all())
 
 
@@ -92,13 +94,17 @@ def are_images(cells: pd.Series) -> bool:
 
 def in_folders(folder: Path, target: str = "target") -> pd.DataFrame:
     """The `path` and class of each image in a folder for each class, and its `split` under `train` and `test`."""
-    found = sorted(path.relative_to(folder).parts for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
+    found = sorted(
+        path.relative_to(folder).parts for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES
+    )
     found = [parts for parts in found if len(parts) > 1 and not any(part[0] in "._" for part in parts)]
     tops = {parts[0].lower() for parts in found}
     sides = _SPLITS | dict.fromkeys(_VALIDATION, "unused" if tops & {"test", "testing"} else "test")
     if split := bool(tops) and tops <= set(sides):
         found = [parts for parts in found if len(parts) > 2]
-    table = pd.DataFrame({"path": ["/".join(parts) for parts in found], target: [parts[split] for parts in found]})
+    table = pd.DataFrame(
+        {"path": ["/".join(parts) for parts in found], target: [parts[split] for parts in found]}
+    )
     if table[target].nunique() < 2:
         raise InputError("a folder of examples needs a folder of images for each class.")
     return table.assign(split=[sides[parts[0].lower()] for parts in found]) if split else table

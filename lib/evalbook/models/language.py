@@ -17,7 +17,7 @@ MAX_CLASSES = 200
 
 def require_text(dataset: Dataset, name: str) -> None:
     """Refuse a task that no language model can do."""
-    if dataset.kind not in ("text", "prompt") or dataset.metric == "absolute_error":
+    if dataset.kind not in ("text", "prompt") or not dataset.has_classes:
         raise InputError(
             f"{name} picks labels or answers for one column of text, which task '{dataset.name}' does not ask for. "
             "Name the column with `input`, or join several with `prompt: {question: ...}`."

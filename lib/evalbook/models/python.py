@@ -48,6 +48,10 @@ class Function(Predictor):
         batch = inputs.tolist() if isinstance(inputs, np.ndarray) and inputs.dtype == object else inputs.copy()
         return _one_each(self.function(batch), inputs)
 
+    def ranks(self, inputs: Inputs) -> np.ndarray | None:
+        said = self.predict(inputs)
+        return said.astype(float) if said.dtype.kind in "iufb" else None
+
 
 class Estimator(Predictor):
     """A fitted estimator."""
@@ -62,6 +66,10 @@ class Estimator(Predictor):
         if not hasattr(self.estimator, "predict_proba"):
             return None
         return pd.DataFrame(self.estimator.predict_proba(_flat(inputs)), columns=self.estimator.classes_)
+
+    def ranks(self, inputs: Inputs) -> np.ndarray | None:
+        decide = getattr(self.estimator, "decision_function", None)
+        return _one_each(decide(_flat(inputs)), inputs) if decide else None
 
     def size(self) -> int | None:
         return _learned(self.estimator, set()) or None

@@ -56,13 +56,18 @@ def _under(rows: pd.DataFrame, name: str, formula: Formula) -> pd.DataFrame | No
     labels = {"metric": name, COMPUTED: predictions.computed_as(formula, positive)}
     rows = rows.drop(columns=["lower_is_better", "main", "weight"], errors="ignore")
     rows = rows.assign(**{column: _constant(label, len(rows)) for column, label in labels.items()})
-    return rows.assign(lower_is_better=False) if callable(formula.function) and scorers.is_scorer(formula.function) else rows
+    return (
+        rows.assign(lower_is_better=False)
+        if callable(formula.function) and scorers.is_scorer(formula.function)
+        else rows
+    )
 
 
-def with_metrics(table: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
+def with_metrics(table: pd.DataFrame, wanted: Sequence[str], insist: bool = True) -> pd.DataFrame:
     """The table with those `wanted` metrics that it lacks and can give. They replace one that was only a default."""
     asked = {name: formula for name in wanted if (formula := formulas.find(name))}
-    if not asked or not {"item", "target"} <= set(table):
+    present = table["metric"].cat.categories
+    if not {"item", "target"} <= set(table) or not asked or (len(present) == 1 and [*present] == [*asked]):
         return predictions.with_values(table)
     parts, made = [], set()
     for _, rows in table.groupby("task"):
@@ -78,7 +83,7 @@ def with_metrics(table: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
         made |= set(new)
         replaced = new and not given and predictions.formula_in(rows) and len(source) == len(rows)
         parts += [*([] if replaced else [rows]), *new.values()]
-    if not made and _has(table, "prediction", COMPUTED):
+    if insist and not made and _has(table, "prediction", COMPUTED):
         name, formula = next(iter(asked.items()))
         needs = "probabilities" if formula.probable else f"predicted {formula.takes}"
         raise InputError(f"{name} needs each item's target and {needs}, which these results lack.")

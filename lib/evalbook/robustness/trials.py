@@ -125,7 +125,7 @@ class Stress:
     @cached_property
     def original(self) -> np.ndarray:
         """For each row, the position of the clean row of the same model, item, seed and repeat; else −1."""
-        key, size = scores.codes(self.rows, ["model", "task", "item", "seed", "repeat"])
+        key, size = scores.codes(self.rows, ["model", "task", "item", "seed", "repeat", "fold"])
         usable = self.rows["score"].notna() & self.rows.reindex(columns=["item"])["item"].notna()
         clean = np.flatnonzero(usable & (self.rows["variant"] == CLEAN))
         place = np.full(size, -1)
@@ -143,7 +143,7 @@ class Stress:
         """Whether each row's answer differs from the clean one; by its score where the answer is not known."""
         rows, old = self.rows, self.original
         score = rows["score"].to_numpy()
-        differs = score != score[old]
+        differs = (score != score[old]) & rows.reindex(columns=[scores.COMPUTED]).isna().to_numpy()[:, 0]
         if {"prediction", "target"} <= set(rows):
             guess, truth = (pd.factorize(rows[name])[0] for name in ("prediction", "target"))
             # A harness names the answer by its place, which moves with the options.

@@ -1,18 +1,21 @@
 """The study file's `tasks`: examples for evalbook to score models on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from evalbook import text
 from evalbook.errors import InputError, unknown
 from evalbook.inference.dependence import in_time_order
-from evalbook.models import Dataset
+from evalbook.metrics.own import MetricName
+from evalbook.models import Dataset, images
 from evalbook.models.dataset import Inputs, as_labels, content_hashes, take
+from evalbook.models.images import Images
 from evalbook.models.live import Live, Source
 from evalbook.models.usercode import blamed, imported
 from evalbook.options import Options
@@ -20,8 +23,11 @@ from evalbook.readers.options import ReadOptions
 from evalbook.scaling.splits import nested_order
 from evalbook.scores import RESERVED, text_clusters
 from evalbook.study.examples import read_examples
+from evalbook.study.folds import folds_of
 from evalbook.study.questions import PromptSpec, TargetIs, as_prompts, options_of, right_options
+from evalbook.study.scoring import resolved, scoring_of, takes
 
+_PATH = "path of the image"
 _TEXT = ("string", "categorical", "mixed-integer", "empty")
 
 
@@ -29,7 +35,7 @@ class TaskSpec(Options):
     """One entry under `tasks`."""
 
     data: Source | None = None
-    """A table of examples."""
+    """A table of examples, which may have a column of images' paths; or a folder with one of images for each class."""
     import_: Source | None = Field(None, alias="import")
     """'file.py:name' of a function that returns a DataFrame, `(inputs, targets)` or a scikit-learn Bunch."""
     input: list[str] = Field(default_factory=list)
@@ -54,14 +60,22 @@ class TaskSpec(Options):
     """A column of dates or numbers that puts the rows in time order. Without `split`, the latest rows are tested."""
     attributes: list[str] = Field(default_factory=list)
     """Columns to slice the scores by."""
-    metric: Literal["accuracy", "macro_f1", "absolute_error", "exact_match"] = "accuracy"
-    """`absolute_error` is for regression, and `exact_match` for short answers that a model writes."""
+    cv: Source | None = None
+    """Cross-validate: a number of folds, the name of a scikit-learn splitter, or 'file.py:name' of any splitter."""
+    image_size: list[PositiveInt] = Field(default_factory=list, max_length=2)
+    """The side, or the height and width, that images are brought to; by default their usual size, up to 224."""
+    metric: MetricName | None = None
+    """A scikit-learn scorer's name, bleu, chrf, wer, cer, 'file.py:name' of a function, or `exact_match` for short
+    answers that a model writes. By default accuracy for classes, rmse for numbers and chrf for sentences."""
 
     @model_validator(mode="after")
     def _one_source(self) -> "TaskSpec":
         if (self.data is None) == (self.import_ is None):
             raise ValueError("give either `data` or `import`")
-        if self.choices and self.metric not in ("accuracy", "macro_f1"):
+        if self.cv is not None and (self.split or self.test_share):
+            raise ValueError("`cv` splits the rows itself, so leave out `split` and `test_share`")
+        wrong = takes(self.metric) not in ("classes", "any") or self.metric == "exact_match"
+        if self.choices and wrong:
             raise ValueError(f"a task with `choices` cannot be scored by {self.metric}")
         return self
 
@@ -89,11 +103,27 @@ def _source(spec: TaskSpec, folder: Path, options: ReadOptions) -> Any:
     quoted = spec.prompt.columns
     verbatim = [*filter(None, [spec.split, spec.item, spec.group]), *quoted]
     verbatim += [spec.target, *spec.choices, *spec.input] if spec.asks else []
-    label = None if spec.asks or spec.metric == "absolute_error" else spec.target
+    label = None if spec.asks or takes(spec.metric) == "numbers" else spec.target
+    if (folder / str(spec.data)).is_dir():
+        return images.in_folders(folder / str(spec.data), spec.target)
     return read_examples(folder / str(spec.data), options, [*spec.roles, *spec.input, *quoted], verbatim, label)
 
 
-def _examples(spec: TaskSpec, source: Any) -> tuple[Inputs, pd.DataFrame]:
+def _as_images(spec: TaskSpec, table: pd.DataFrame, folder: Path) -> tuple[Images, str] | None:
+    """The images, and the column that names them, if there is one. Paths start at the table, else at the study."""
+    named = [name for name in table if table[name].dtype.kind == "O" and images.are_images(table[name])]
+    if not named or spec.asks or len(spec.input) > 1:
+        return None
+    if (paths := table[named[0]]).hasnans:
+        raise InputError(f"example {paths.isna().argmax() + 1} has no '{named[0]}'.")
+    given = folder / str(spec.data or "")
+    places = [place for place in (given, given.parent, folder) if (place / paths.iloc[0]).is_file()]
+    if not places and table.shape[1] > 1:
+        return None  # they only name the files that the other columns were measured on
+    return Images.of([(places or [folder])[0] / each for each in paths], spec.image_size), named[0]
+
+
+def _examples(spec: TaskSpec, source: Any, folder: Path) -> tuple[Any, pd.DataFrame]:
     """The inputs, and a frame of the other columns."""
     if isinstance(source, Mapping) and "target" in source:
         source = (source.get("images", source.get("data")), source["target"])
@@ -119,7 +149,9 @@ def _examples(spec: TaskSpec, source: Any) -> tuple[Inputs, pd.DataFrame]:
         inputs = source[spec.input] if spec.input else source.drop(columns=spec.roles)
         if inputs.shape[1] == 0:
             raise InputError("no column is left for the models to see. Name one with `input`.")
-        if inputs.shape[1] == 1 and (spec.asks or pd.api.types.infer_dtype(inputs.iloc[:, 0]) in _TEXT):
+        if found := _as_images(spec, inputs, folder):
+            inputs, source = found[0], source.assign(**{_PATH: source[found[1]]})
+        elif inputs.shape[1] == 1 and (spec.asks or pd.api.types.infer_dtype(inputs.iloc[:, 0]) in _TEXT):
             inputs = inputs.iloc[:, 0].astype("str").fillna("").to_numpy(object)
     elif isinstance(inputs, np.ndarray) and inputs.ndim == 1:
         inputs = inputs.astype(object) if inputs.dtype.kind in "OUT" else inputs[:, None]
@@ -141,15 +173,11 @@ def _content_names(inputs: Inputs, target: np.ndarray) -> np.ndarray:
     return np.asarray(names.where(copy == 0, names + "-" + copy.astype("str")), object)
 
 
-def _measurements(target: np.ndarray) -> bool:
-    """Whether the targets are fractions that seldom repeat."""
-    distinct = pd.to_numeric(pd.Series(pd.unique(target)), errors="coerce")
-    return (
-        distinct.dtype.kind == "f"
-        and not distinct.hasnans
-        and (distinct % 1).any()
-        and 2 * len(distinct) > len(target)
-    )
+def _as_numbers(target: pd.Series) -> np.ndarray:
+    numbers = pd.to_numeric(target, errors="coerce").to_numpy(float)
+    if not (finite := np.isfinite(numbers)).all():
+        raise InputError(f"example {target.index[finite.argmin()]}: the target is not a number.")
+    return numbers
 
 
 def _answers(target: np.ndarray) -> np.ndarray:
@@ -157,8 +185,11 @@ def _answers(target: np.ndarray) -> np.ndarray:
     return np.array([label.rpartition("####")[2].strip() for label in as_labels(target)], object)
 
 
-def _dataset(name: str, spec: TaskSpec, source: Any, seed: int) -> Dataset:
-    inputs, columns = _examples(spec, source)
+def _dataset(name: str, spec: TaskSpec, source: Any, folder: Path, seed: int, wished: Sequence[str]) -> Dataset:
+    inputs, columns = _examples(spec, source, folder)
+    on_disk = isinstance(inputs, Images)
+    if on_disk and "split" in columns and spec.data and (folder / spec.data).is_dir() and spec.cv is None:
+        spec = spec.model_copy(update={"split": "split"})
     columns.index += 1  # as messages count the examples
     if spec.split is not None:
         side = columns[spec.split].astype("str").str.strip().str.lower()
@@ -166,21 +197,21 @@ def _dataset(name: str, spec: TaskSpec, source: Any, seed: int) -> Dataset:
             found = text.listing(side.dropna().unique(), 6) or "nothing"
             raise InputError(f"no row has 'test' in column '{spec.split}', which holds {found}.")
         used = np.flatnonzero(side.isin(["train", "test"]))
-        inputs, columns, side = take(inputs, used), columns.iloc[used], side.iloc[used]
+        inputs, columns, side = (
+            inputs.only(used) if on_disk else take(inputs, used),
+            columns.iloc[used],
+            side.iloc[used],
+        )
     for column in filter(None, [spec.target, spec.item, spec.group, spec.time]):
         if columns[column].hasnans:
             raise InputError(f"example {columns[column].isna().idxmax()} has no '{column}'.")
-        if (nested := columns[column].map(pd.api.types.is_list_like).astype(bool)).any():
+        if columns[column].dtype == object and (nested := columns[column].map(pd.api.types.is_list_like)).any():
             raise InputError(f"example {nested.idxmax()} has several values in '{column}', where one belongs.")
     target = columns[spec.target].to_numpy()
-    if spec.metric == "absolute_error":
-        target = pd.to_numeric(columns[spec.target], errors="coerce").to_numpy(float)
-        if not (finite := np.isfinite(target)).all():
-            raise InputError(f"example {columns.index[finite.argmin()]}: the target is not a number.")
-    elif not spec.asks and _measurements(target):
-        raise InputError(
-            "the targets are measurements, not classes. For regression, set `metric: absolute_error`."
-        )
+    metric = spec.metric and resolved(spec.metric, folder)
+    scoring = scoring_of(metric, wished, target, spec.asks, spec.cv is not None)
+    if scoring.targets == "numbers":
+        target = _as_numbers(columns[spec.target])
     if spec.asks:
         options = options_of(columns[spec.choices]) if spec.choices else [()] * len(target)
         target = (
@@ -190,10 +221,13 @@ def _dataset(name: str, spec: TaskSpec, source: Any, seed: int) -> Dataset:
         inputs = as_prompts(inputs, options, template)
     else:
         template = spec.prompt.template(len(pd.unique(target)), listed=False)
-    items = _content_names(inputs, target) if spec.item is None else as_labels(columns[spec.item].to_numpy())
+    if spec.item is None:
+        items = _content_names(columns[_PATH].to_numpy(object) if on_disk else inputs, target)
+    else:
+        items = as_labels(columns[spec.item].to_numpy())
     if (repeated := pd.Index(items).duplicated()).any():
         raise InputError(f"the id '{items[repeated][0]}' names more than one example.")
-    labels = None if spec.metric == "absolute_error" or spec.asks else target
+    labels = target if scoring.targets == "classes" and not spec.asks else None
     groups = None if spec.group is None else as_labels(columns[spec.group].to_numpy())
 
     def ordered(rows: np.ndarray, salt: str) -> np.ndarray:
@@ -204,9 +238,19 @@ def _dataset(name: str, spec: TaskSpec, source: Any, seed: int) -> Dataset:
     if spec.time is not None:
         codes, times = pd.factorize(columns[spec.time].astype("str"))
         when = in_time_order(times)[codes]
-    if spec.split is None:
+    folds: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
+    if spec.cv is not None:
+        seen = (lambda rows: rows) if on_disk else partial(take, inputs)
+        folds = folds_of(spec.cv, seen, target, labels is not None, groups, when, folder, seed)
+        in_train, in_test = (
+            np.bincount(np.concatenate(side), minlength=len(items)) > 0 for side in zip(*folds, strict=True)
+        )
+    elif spec.split is None:
         order = ordered(np.arange(len(items)), "split") if when is None else np.argsort(when, kind="stable")
-        train = order[: len(order) - round(len(order) * (spec.test_share or (1 if spec.asks else 0.3)))]
+        train = order[
+            : len(order)
+            - round(len(order) * (spec.test_share or (1 if spec.asks or scoring.targets == "texts" else 0.3)))
+        ]
         together = next(each for each in (when, groups, np.arange(len(items))) if each is not None)
         in_train = np.isin(together, together[train])
         in_test = ~in_train
@@ -234,14 +278,22 @@ def _dataset(name: str, spec: TaskSpec, source: Any, seed: int) -> Dataset:
         if (clusters := text_clusters(asked, given)) is not None:
             attributes["cluster"] = attributes.get("cluster", items.astype(str))
             attributes.loc[test, "cluster"] = clusters.to_numpy()
-    return Dataset(name, kind, inputs, target, items, train, test, spec.metric, attributes, template)
+    paths = kind == "text" and images.are_paths(pd.Series(inputs))
+    return Dataset(
+        name, kind, inputs, target, items, train, test, scoring, attributes, template, folds, None, paths
+    )
 
 
 def load_dataset(
-    name: str, spec: TaskSpec, folder: Path, seed: int, options: ReadOptions | None = None
+    name: str,
+    spec: TaskSpec,
+    folder: Path,
+    seed: int,
+    options: ReadOptions | None = None,
+    metrics: Sequence[str] = (),
 ) -> Dataset:
-    """Load a task's examples and split them."""
+    """Load a task's examples and split them. Without a metric of its own, it takes one of the study's `metrics`."""
     try:
-        return _dataset(name, spec, _source(spec, folder, options or ReadOptions()), seed)
+        return _dataset(name, spec, _source(spec, folder, options or ReadOptions()), folder, seed, metrics)
     except InputError as error:
         raise error.within(f"task '{name}' ({spec.data or spec.import_})") from error

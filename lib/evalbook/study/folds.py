@@ -37,7 +37,9 @@ def _counted(count: int, target: np.ndarray, classes: bool, groups: Any, when: A
     if when is not None:
         times = np.unique(when)
         cuts = TimeSeriesSplit(count).split(times)
-        return [(np.flatnonzero(np.isin(when, times[a])), np.flatnonzero(np.isin(when, times[b]))) for a, b in cuts]
+        return [
+            (np.flatnonzero(np.isin(when, times[a])), np.flatnonzero(np.isin(when, times[b]))) for a, b in cuts
+        ]
     splitter = check_cv(count, target, classifier=classes) if groups is None else GroupKFold(count)
     return list(splitter.split(target, target, groups))
 
@@ -62,12 +64,17 @@ def folds_of(
         else:
             cuts = _splitter(cv, folder, seed)
             cuts = cuts.split(inputs(order), target[order], groups) if hasattr(cuts, "split") else cuts
-        folds = [(np.arange(len(order))[a], np.arange(len(order))[b]) for _, (a, b) in zip(range(MOST + 1), cuts, strict=False)]
+        folds = [
+            (np.arange(len(order))[a], np.arange(len(order))[b])
+            for _, (a, b) in zip(range(MOST + 1), cuts, strict=False)
+        ]
     if not 0 < len(folds) <= MOST:
         raise InputError(f"`cv` must give from 1 to {MOST:,} folds.")
     for train, test in folds:
         if not len(test) or np.isin(test, train).any():
             raise InputError("each fold of `cv` needs test rows that it does not train on.")
         if groups is not None and when is None and not set(groups[test]).isdisjoint(groups[train]):
-            raise InputError("`cv` trains and tests on rows of one group. Use a number of folds, or GroupKFold.")
+            raise InputError(
+                "`cv` trains and tests on rows of one group. Use a number of folds, or GroupKFold."
+            )
     return tuple((order[train], order[test]) for train, test in folds)

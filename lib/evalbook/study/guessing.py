@@ -54,7 +54,9 @@ def no_better_than_guessing(study: Study) -> list[str]:
     if not {"item", "target"} <= set(rows) or not {"prediction", scores.COMPUTED} & set(rows):
         return []
     model = claim.model if claim else study.headline.models[0]
-    rows = rows[(rows["model"] == model) & rows["score"].notna() & rows["target"].notna() & rows["item"].notna()]
+    rows = rows[
+        (rows["model"] == model) & rows["score"].notna() & rows["target"].notna() & rows["item"].notna()
+    ]
     rows = rows.drop(columns=scores.attributes(rows))
     by_task, found = rows.groupby("task").indices, {}
     for task in (task for task in study.headline.tasks if task.name in by_task):

@@ -162,6 +162,13 @@ class Measurements:
     def scores(self, jobs: Sequence[Job], workers: int = 1, scheduler: str | None = None) -> pd.DataFrame:
         """The clean scores of these jobs' models, with a `date` for those that are watched."""
         bench = self.bench
+        for job in jobs:
+            spec, dataset = bench.models[job.model], bench.datasets[job.task]
+            if (spec.openai or spec.occasion.measurement) and (dataset.folds or dataset.scoring.needs):
+                raise InputError(
+                    f"the history of model '{job.model}' keeps one prediction an item, so task '{job.task}' can "
+                    "have neither `cv` nor a metric of probabilities."
+                )
         frames = self.run(
             [replace(job, costs=bool(bench.models[job.model].hf)) for job in jobs], workers, scheduler
         )

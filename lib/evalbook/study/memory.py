@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from evalbook.metrics.own import named
 from evalbook.models.live import Live
 
 IN_MEMORY = "study in memory"  # stands for the file of a study that has none
@@ -40,10 +41,13 @@ def _entry(given: Any, keys: tuple[str, ...]) -> Any:
 def as_settings(given: Mapping[str, Any]) -> dict[str, Any]:
     """Paths as text, and each frame, estimator or function as a `Live`."""
     settings = mapped(dict(given), lambda each: os.fspath(each) if isinstance(each, os.PathLike) else each)
+    tasks = settings["tasks"].values() if type(settings.get("tasks")) is dict else ()
+    for scored in (each for each in (settings, *tasks) if type(each) is dict and "metric" in each):
+        scored["metric"] = mapped(scored["metric"], named)
     if (results := settings.get("results")) is not None:
         several = results if isinstance(results, list | tuple) else [results]
         settings["results"] = [_results(each) for each in several]
-    for block, keys in (("tasks", ("data", "import")), ("models", ("import",))):
+    for block, keys in (("tasks", ("data", "import", "cv")), ("models", ("import",))):
         if isinstance(entries := settings.get(block), Mapping):
             settings[block] = {name: _entry(entry, keys) for name, entry in entries.items()}
     return dict(settings)

@@ -6,7 +6,7 @@ import platform
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import pandas as pd
 
 from evalbook.cache import Cache, digest
 from evalbook.errors import InputError
-from evalbook.models import Dataset, ModelSpec, Predictor, score_test
+from evalbook.models import Dataset, ModelSpec, Predictor, answered, score_test
 from evalbook.models.dataset import as_labels
 from evalbook.models.usercode import blamed
 from evalbook.parallel import spread
@@ -41,6 +41,8 @@ class Job:
     """Add the columns in `COSTS`, as measured when `score_test` or `predict_test` ran."""
     optional: bool = False
     """If the model fails, give one row with its `error` and go on."""
+    fold: int | None = None
+    """One fold of a cross-validated task. By default the work is done on each, and the frames are stacked."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +68,9 @@ def hardware() -> str:
 
 def predict_test(predictor: Predictor, dataset: Dataset) -> pd.DataFrame:
     """The predictions for the clean test rows. Many small runs cost less when they are graded together."""
-    found = predictor.predict(dataset.test_inputs)
-    return pd.DataFrame({"prediction": found if found.dtype.kind in "iuf" else as_labels(found)})
+    found = answered(predictor, dataset, dataset.test_inputs)
+    said = found["prediction"].to_numpy()
+    return found if said.dtype.kind in "iuf" else found.assign(prediction=as_labels(said))
 
 
 def _worked(fit: _Fit, folder: Path, keys: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -129,6 +132,24 @@ def _perform(folder: Path, cache: Cache, batch: Sequence[_Fit]) -> dict[str, pd.
     return done
 
 
+def _stacked(found: Sequence[pd.DataFrame | InputError], dataset: Dataset) -> pd.DataFrame | InputError:
+    """The folds' frames as one, with their mean costs. A `place` counts on through the folds' test rows."""
+    frames = [each for each in found if isinstance(each, pd.DataFrame)]
+    if len(found) == 1 or len(frames) < len(found):
+        return next((each for each in found if isinstance(each, InputError)), found[0])
+    starts = np.cumsum([0, *(len(test) for _, test in dataset.folds)])
+    moved = [
+        each.assign(place=each["place"] + starts[k]) if "place" in each else each
+        for k, each in enumerate(frames)
+    ]
+    whole = pd.concat([each for each in moved if len(each)] or moved, ignore_index=True)
+    if costs := [each.attrs["costs"] for each in frames if "costs" in each.attrs]:
+        whole.attrs["costs"] = costs[0] | {
+            name: float(np.mean([each[name] for each in costs])) for name in COSTS[:3]
+        }
+    return whole
+
+
 @dataclass(frozen=True, eq=False)
 class Bench:
     """A study's own models and tasks."""
@@ -141,12 +162,28 @@ class Bench:
 
     def run(self, jobs: Sequence[Job], workers: int = 1, scheduler: str | None = None) -> list[pd.DataFrame]:
         """Each job's frame, with `model`, `task` and, for a model with several copies, `seed`."""
+        parts = [
+            [job]
+            if job.fold is not None
+            else [replace(job, fold=k) for k in range(len(self.datasets[job.task].splits))]
+            for job in jobs
+        ]
+        found = iter(self._of_folds([part for each in parts for part in each], workers, scheduler))
+        stacks = [[next(found) for _ in each] for each in parts]
+        return [
+            self._labelled(job, _stacked(each, self.datasets[job.task]))
+            for job, each in zip(jobs, stacks, strict=True)
+        ]
+
+    def _of_folds(
+        self, jobs: Sequence[Job], workers: int, scheduler: str | None
+    ) -> list[pd.DataFrame | InputError]:
         prints = {name: self.models[name].fingerprint(self.folder) for name in {job.model for job in jobs}}
         keys: list[str] = []
         found: dict[str, pd.DataFrame | InputError] = {}
         fits: dict[str, _Fit] = {}
         for job in jobs:
-            spec, dataset = self.models[job.model], self.datasets[job.task]
+            spec, dataset = self.models[job.model], self.datasets[job.task].splits[job.fold or 0]
             sets = (
                 job.rows if isinstance(job.rows, tuple) else [dataset.train if job.rows is None else job.rows]
             )
@@ -160,7 +197,7 @@ class Bench:
             else:
                 fits.setdefault(fit_key, _Fit(fit_key, job, spec, dataset, trainings)).work[key] = job.work
         found |= self._compute(list(fits.values()), workers, scheduler)
-        return [self._labelled(job, found[key]) for job, key in zip(jobs, keys, strict=True)]
+        return [found[key] for key in keys]
 
     def _compute(
         self, fits: Sequence[_Fit], workers: int, scheduler: str | None

@@ -54,10 +54,12 @@ def _suits(metric: str, kind: str, target: np.ndarray) -> bool:
         return False
     if formula.takes == "numbers":
         return target.dtype.kind in "iuf" and len(pd.unique(target)) > 2
-    return callable(formula.function) or (kind == "texts") == (formula.takes == "texts") and kind != "numbers"
+    return callable(formula.function) or ((kind == "texts") == (formula.takes == "texts") and kind != "numbers")
 
 
-def scoring_of(metric: str | None, wished: Sequence[str], target: np.ndarray, asks: bool, folded: bool) -> Scoring:
+def scoring_of(
+    metric: str | None, wished: Sequence[str], target: np.ndarray, asks: bool, folded: bool
+) -> Scoring:
     """By the task's `metric`, else the first of the study's that suits the targets, else the one that is usual."""
     kind = "classes" if asks else kind_of(target)
     wished = [] if asks else [name for name in wished if _suits(name, kind, target)]

@@ -16,11 +16,14 @@ from evalbook.figures import palette
 from evalbook.inference import Leaderboard, Panel, build_panel
 from evalbook.inference.panel import groups_of, under_its_metrics
 from evalbook.inference.tallies import with_passes
+from evalbook.inference.predictions import with_values
+from evalbook.metrics.own import Own
 from evalbook.models import Dataset, score_test
 from evalbook.models.live import Live
 from evalbook.models.usercode import blamed
 from evalbook.readers import Reading, Settings, read
 from evalbook.readers.unscored import as_wrong
+from evalbook.readers.predictions import with_metrics
 from evalbook.robustness.chance import allowing_for_room, chance_of
 from evalbook.robustness.slices import value_names
 from evalbook.sections import Destination
@@ -31,6 +34,7 @@ from evalbook.study.measurements import Measurements
 from evalbook.study.memory import IN_MEMORY
 from evalbook.study.released import release_dates
 from evalbook.study.runs import Bench, Job, Work
+from evalbook.study.scoring import resolved
 from evalbook.study.settings import merged
 from evalbook.study.spec import Spec, validated
 from evalbook.study.standing import Standing, stand, with_rated_votes
@@ -40,6 +44,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Each is computed from those before it, and is computed again when a notebook assigns to one of them.
 _DERIVED = (
     "spec",
+    "metrics",
     "reading",
     "datasets",
     "learners",
@@ -114,7 +119,8 @@ class Study:
     @property
     def identity(self) -> str:
         """The same for two studies of one source that have the same settings and edits."""
-        return digest(self.spec.model_dump_json(), self.edited)[:32]
+        functions = [each.key for each in self.metrics.values() if isinstance(each, Own)]
+        return digest(self.spec.model_dump_json(), self.edited, functions)[:32]
 
     def __repr__(self) -> str:
         models, tasks = text.count(len(self.panel.models), "model"), text.count(len(self.panel.tasks), "task")
@@ -144,8 +150,14 @@ class Study:
 
     @property
     def read_settings(self) -> Settings:
-        wishes = {key: getattr(self.spec, key) for key in ("metric", "lower_is_better", "higher_is_better")}
-        return Settings.of(self.spec.read, **wishes)
+        wishes = {key: getattr(self.spec, key) for key in ("lower_is_better", "higher_is_better")}
+        return Settings.of(self.spec.read, metric=[self.metrics[name] for name in self.spec.metric], **wishes)
+
+    @cached_property
+    def metrics(self) -> dict[str, str]:
+        """The metrics that the study and its tasks name, with each 'file.py:name' as its function."""
+        names = [*(task.metric for task in self.spec.tasks.values()), *self.spec.metric]
+        return {name: resolved(name, self.folder) for name in names if name}
 
     @cached_property
     def memo(self) -> dict[object, Any]:
@@ -160,7 +172,9 @@ class Study:
     @cached_property
     def datasets(self) -> dict[str, Dataset]:
         return {
-            name: load_dataset(name, task, self.folder, self.spec.seed, self.spec.read)
+            name: load_dataset(
+                name, task, self.folder, self.spec.seed, self.spec.read, self.read_settings.metric
+            )
             for name, task in self.spec.tasks.items()
         }
 
@@ -212,7 +226,7 @@ class Study:
 
     def as_scores(self, frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
         """Frames from `run` as one scores table."""
-        table = scores.as_scores(pd.concat(frames, ignore_index=True))
+        table = with_values(scores.as_scores(pd.concat(frames, ignore_index=True)))
         present = {*table["metric"].cat.categories, *table["task"].cat.categories}
         lower, higher = (
             [n for n in names if n in present]
@@ -238,6 +252,7 @@ class Study:
         own = [self.measurements.scores(self.grid(), self.jobs, self.scheduler)] if self.spec.models else []
         if self.spec.read.unscored == "wrong":
             own = [as_wrong(each, []) for each in own]
+        own = [with_metrics(scores.as_scores(each), self.read_settings.metric, insist=False) for each in own]
         table = scores.join([*([self._described(self.reading.scores)] if self.reading else []), *own])
         if not table["score"].notna().any():
             raise InputError(f"{self.source.name}: no row has a score.")

@@ -22,8 +22,8 @@ def _planted(study: Study) -> tuple[Dataset, np.ndarray] | None:
     """The first of the claim's tasks that has training rows, and the test rows to leak."""
     if not study.spec.contamination.control or not study.spec.models or not study.learners:
         return None
-    for dataset in (study.datasets[task] for task in study.claim_tasks):
-        if len(dataset.train) and len(dataset.test) >= 10 and dataset.kind != "prompt":
+    for dataset in (study.datasets[task].splits[0] for task in study.claim_tasks):
+        if len(dataset.train) and len(dataset.test) >= 10 and dataset.kind != "prompt" and not dataset.paths:
             rng = np.random.default_rng(study.spec.seed)
             return dataset, np.sort(rng.permutation(dataset.test)[: round(SHARE * len(dataset.test))])
     return None
@@ -34,7 +34,10 @@ def jobs(study: Study) -> list[Job]:
     if (planted := _planted(study)) is None:
         return []
     dataset, leaked = planted
-    return [Job(model, dataset.name, rows=np.concatenate([dataset.train, leaked])) for model in study.learners]
+    return [
+        Job(model, dataset.name, rows=np.concatenate([dataset.train, leaked]), fold=0)
+        for model in study.learners
+    ]
 
 
 def _disguised(dataset: Dataset, rows: np.ndarray, seed: int) -> Inputs:
@@ -88,7 +91,7 @@ def planted_gains(study: Study) -> pd.DataFrame:
     """Each `model`'s `gain` on the planted items from training on them, between `low` and `high`. Largest first."""
     dataset, leaked = _need_planted(study)
     leaky = jobs(study)
-    honest = study.run([Job(job.model, job.task) for job in leaky])
+    honest = study.run([Job(job.model, job.task, fold=0) for job in leaky])
     gains = []
     for job, *frames in zip(leaky, honest, study.run(leaky), strict=True):
         named = [frame.assign(model=name) for name, frame in zip(("honest", "leaky"), frames, strict=True)]

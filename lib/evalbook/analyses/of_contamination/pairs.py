@@ -109,7 +109,7 @@ def image_pairs(study: Study, limit: int = 6) -> pd.DataFrame:
     flagged = close[close["status"].isin(FLAGGED)]
     shown = _spaced(flagged, limit) if len(flagged) >= limit else close.head(limit)
     pairs = [
-        thumbnails(np.asarray(study.datasets[row.task].inputs)[[row.test, row.train]], 64)
+        thumbnails(np.asarray(study.datasets[row.task].inputs[[row.test, row.train]]), 64)
         for row in shown.itertuples()
     ]
     table = shown[[*KEY, "status", "distance"]].reset_index(drop=True)

@@ -141,13 +141,27 @@ def _corpus_searches(study: Study) -> list[Search]:
     return done
 
 
-def _split_search(study: Study, dataset: Dataset) -> Search:
-    found = in_split(study, dataset, take(dataset.inputs, dataset.train), dataset.target[dataset.train])
-    items = pd.DataFrame({"task": dataset.name, "item": dataset.items[dataset.test]})
+def _in_fold(study: Study, dataset: Dataset, split: Dataset) -> Scan | Duplicates:
+    """A fold's test items among its own training rows, which are named as those of the whole task."""
+    found = in_split(study, split, take(split.inputs, split.train), split.target[split.train])
     if isinstance(found, Scan):
         # Training rows are shuffled, so each is named by its place in the task's data.
-        lines = dataset.train[found.matches["line"] - 1] + 1
-        items, found = of_dataset(dataset), replace(found, matches=found.matches.assign(line=lines))
+        return replace(found, matches=found.matches.assign(line=split.train[found.matches["line"] - 1] + 1))
+    nearest = pd.Index(dataset.train).get_indexer(split.train[found.items["nearest"]])
+    return replace(found, items=found.items.assign(nearest=nearest))
+
+
+def _split_search(study: Study, dataset: Dataset) -> Search:
+    """An item that several folds test counts as in the first of them."""
+    tested, splits = np.concatenate([split.test for split in dataset.splits]), dataset.splits
+    first = pd.Series(np.arange(len(tested))).groupby(tested).min()[dataset.test].to_numpy()
+    needed = np.searchsorted(np.cumsum([len(split.test) for split in splits]), first.max(), "right") + 1
+    each = [_in_fold(study, dataset, split) for split in splits[:needed]]
+    found = replace(each[0], items=pd.concat([one.items for one in each]).iloc[first].reset_index(drop=True))
+    items = pd.DataFrame({"task": dataset.name, "item": dataset.items[dataset.test]})
+    if isinstance(found, Scan):
+        matches = pd.concat([one.matches for one in each if isinstance(one, Scan)], ignore_index=True)
+        items, found = of_dataset(dataset), replace(found, matches=matches)
     return _search(study, SPLIT, study.panel.models, items, found)
 
 
@@ -155,7 +169,9 @@ def _split_search(study: Study, dataset: Dataset) -> Search:
 def searches(study: Study) -> list[Search]:
     """Each body of training data, with what was `found` in it: the corpora, then the tasks' training splits."""
     datasets = sorted(study.datasets.values(), key=lambda dataset: dataset.name not in study.claim_tasks)
-    trained = [dataset for dataset in datasets if len(dataset.train) and dataset.kind != "prompt"]
+    trained = [
+        dataset for dataset in datasets if len(dataset.train) and dataset.kind != "prompt" and not dataset.paths
+    ]
     return _corpus_searches(study) + [_split_search(study, dataset) for dataset in trained]
 
 

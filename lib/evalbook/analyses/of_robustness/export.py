@@ -96,9 +96,7 @@ def export(study: Study, out: Path) -> Iterator[tuple[Path, int, dict[str, dict[
     for task, perturbations in plan(study).items():
         dataset, file = study.datasets[task], out / f"{stems[task]}.jsonl"
         about = dataset.attributes.to_dict("index") if dataset.attributes.shape[1] else {}
-        classes = (
-            sorted({label_of(each) for each in dataset.target}) if dataset.metric != "absolute_error" else []
-        )
+        classes = sorted({label_of(each) for each in dataset.target}) if dataset.has_classes else []
         made = {each: perturbed(dataset, each) for each in perturbations}
         lines, images, every_has_choices = [], [], True
         for row, name, one in _versions(dataset, made):

@@ -24,7 +24,8 @@ def _panel(study: Study, items: Items, mask: np.ndarray, by_accuracy: bool = Fal
     """The scores of some items, on the tasks that have enough of them."""
     task = items.table["task"].array.codes
     mask = mask & (np.bincount(task, mask)[task] >= FEWEST_IN_TASK)
-    wanted = [*scores.LABELS, "score", "weight", *(() if by_accuracy else ("target", "prediction"))]
+    answers = ("target", "prediction", "probability", *scores.of_classes(items.rows))
+    wanted = [*scores.LABELS, "score", "weight", *(() if by_accuracy else answers)]
     return build_panel(items.rows.filter(wanted)[mask[items.of_row]], like=study.headline)
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from evalbook.errors import InputError, unknown
 from evalbook.models import Dataset, take
 from evalbook.models.dataset import Inputs
+from evalbook.models.images import are_paths
 from evalbook.models.usercode import blamed, code_digest, imported
 from evalbook.robustness.perturbations import PERTURBATIONS, as_frame, contents, perturb
 from evalbook.robustness.tables import is_prose
@@ -46,7 +47,7 @@ def _for_task(study: Study, dataset: Dataset) -> Iterator[Perturbation]:
     options, prose = study.spec.robustness, []
     if dataset.kind == "table":
         table = as_frame(known_rows(dataset))
-        prose = [name for name in table if is_prose(table[name])]
+        prose = [name for name in table if is_prose(table[name]) and not are_paths(table[name])]
     defaults = DEFAULTS[dataset.kind]
     if prose:
         defaults = [*(defaults if len(prose) < dataset.inputs.shape[1] else []), *DEFAULTS["text"]]
@@ -58,7 +59,7 @@ def _for_task(study: Study, dataset: Dataset) -> Iterator[Perturbation]:
             yield from [Perturbation(*settings, tuple(prose))] if prose else []
         elif dataset.kind == "table" and entry in PERTURBATIONS["table"]:
             yield Perturbation(*settings, tuple(name for name in table if name not in prose))
-        elif entry in PERTURBATIONS[dataset.kind]:
+        elif entry in PERTURBATIONS[dataset.kind] and not dataset.paths:
             yield Perturbation(*settings)
 
 

@@ -61,7 +61,7 @@ def shortcut_scores(study: Study, task: str | None = None, models: int = 8) -> p
         frames[WHOLE].append(clean)
         for name, own in changed.groupby("variant", sort=False):
             frames.setdefault(name, []).append(completed(clean, own.assign(variation=0), 1))
-    dataset, shown = study.datasets[task], list(study.shown(models, study.spec.models))
+    dataset, shown = study.datasets[task].splits[0], list(study.shown(models, study.spec.models))
     has_classes = guessing(pd.Series(dataset.target), "") is not None
     found = {name: _summed_up(own, shown, has_classes) for name, own in frames.items()}
     order = sorted(found, key=lambda name: (name != WHOLE, -steady(found[name]["accuracy"].iloc[0])))

@@ -1,13 +1,14 @@
 """What the pillar asks of a model. The jobs never repeat a clean test input."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from evalbook.analyses.of_robustness.plan import Perturbation, distinct, known_rows, perturbed
 from evalbook.errors import InputError
-from evalbook.models import Dataset, Predictor, take
+from evalbook.models import Dataset, Predictor, answered, take
 from evalbook.models.dataset import Inputs
 from evalbook.robustness.attacks import attack
 from evalbook.robustness.behaviour import Case, label_of, run_cases
@@ -21,29 +22,30 @@ from evalbook.study.runs import Work
 def classified_tasks(study: Study) -> list[str]:
     """Those of the claim's own tasks whose answers are right or wrong."""
     tasks = study.claim_tasks if study.spec.models else []
-    return [task for task in tasks if study.datasets[task].metric != "absolute_error"]
+    return [task for task in tasks if study.datasets[task].has_classes and not study.datasets[task].paths]
 
 
 def first_copies(study: Study, work: Work, tasks: list[str], models: list[str] | None = None) -> list[Job]:
-    return [job for job in study.grid(work, tasks, models) if job.copy == 0]
+    """A job for each model's first copy, on each task's first fold."""
+    return [replace(job, fold=0) for job in study.grid(work, tasks, models) if job.copy == 0]
 
 
 def with_clean(study: Study, jobs: list[Job]) -> list[tuple[Job, pd.DataFrame, pd.DataFrame]]:
     """Each job with the same copy's clean scores and its own frame."""
-    frames = study.run([*(Job(job.model, job.task, copy=job.copy) for job in jobs), *jobs])
+    frames = study.run([*(Job(job.model, job.task, copy=job.copy, fold=job.fold) for job in jobs), *jobs])
     return list(zip(jobs, frames[: len(jobs)], frames[len(jobs) :], strict=True))
 
 
-def _answers(predictor: Predictor, inputs: Inputs, places: np.ndarray) -> np.ndarray:
-    return np.asarray(predictor.predict(inputs) if len(inputs) else [], object)[places[places >= 0]]
+def _answers(predictor: Predictor, dataset: Dataset, inputs: Inputs, places: np.ndarray) -> pd.DataFrame:
+    return answered(predictor, dataset, inputs).take(places[places >= 0])
 
 
-def _graded(dataset: Dataset, answers: Sequence[np.ndarray], places: np.ndarray) -> pd.DataFrame:
+def _graded(dataset: Dataset, answers: Sequence[pd.DataFrame], places: np.ndarray) -> pd.DataFrame:
     """Scores of the changed inputs, with each one's `variation` and its `place` among the test items."""
     variation, place = np.nonzero(places >= 0)
     if not len(place):
         return pd.DataFrame({"variation": variation, "place": place})
-    graded = dataset.grade(np.concatenate(answers), dataset.test[place])
+    graded = dataset.grade(pd.concat([each for each in answers if len(each)]), dataset.test[place])
     return graded.assign(variation=variation, place=place)
 
 
@@ -52,7 +54,7 @@ def score_perturbed(predictor: Predictor, dataset: Dataset, plan: Sequence[Pertu
     for perturbation in plan:
         inputs, own = perturbed(dataset, perturbation)
         try:
-            answers.append(_answers(predictor, inputs, own))
+            answers.append(_answers(predictor, dataset, inputs, own))
         except ValueError as error:
             if perturbation.name != "missing":
                 raise
@@ -68,7 +70,7 @@ def score_partial(predictor: Predictor, dataset: Dataset, seed: int) -> pd.DataF
     answers, places, names = [], [], []
     for name, variation in partial_inputs(dataset.test_inputs, seed, known_rows(dataset)):
         inputs, own = distinct(dataset.test_inputs, [variation])
-        answers.append(_answers(predictor, inputs, own))
+        answers.append(_answers(predictor, dataset, inputs, own))
         places.append(own)
         names.append(name)
     graded = _graded(dataset, answers, np.array(places, int).reshape(len(names), len(dataset.test)))

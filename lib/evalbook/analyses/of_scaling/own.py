@@ -1,6 +1,7 @@
 """Learning curves of the models that evalbook trains itself."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ SPLITS_FORMAT = 1
 def subsets(study: Study, dataset: Dataset) -> list[Subset]:
     """A task's standard training subsets, as positions in the data set."""
     train, options = dataset.train, study.spec.scaling
-    labels = None if dataset.metric == "absolute_error" else dataset.target[train]
+    labels = dataset.target[train] if dataset.has_classes else None
     groups = dataset.attributes["cluster"].to_numpy()[train] if "cluster" in dataset.attributes else None
     found = nested_subsets(dataset.items[train], labels, groups, options.sizes, options.draws, study.spec.seed)
     return [subset._replace(rows=train[subset.rows]) for subset in found]
@@ -36,6 +37,8 @@ def published(study: Study) -> tuple[dict[str, Any], dict[str, Any]]:
 
     tasks: dict[str, dict[str, Any]] = {}
     for name, data in study.datasets.items():
+        if data.folds:
+            raise InputError(f"task '{name}' has `cv`, so it has no one split to publish.")
         draws: dict[int, dict[str, Any]] = {}
         for cut in subsets(study, data):
             draw = draws.setdefault(cut.draw, {"subsets": []})
@@ -55,20 +58,29 @@ class Run(NamedTuple):
     """Training examples; None for a model that is not trained here."""
 
 
+def _draws(study: Study, split: Dataset) -> dict[int, tuple[np.ndarray, ...]]:
+    """The subsets of each size. A fold takes one, since the folds are the draws."""
+    draws: dict[int, tuple[np.ndarray, ...]] = {}
+    for cut in subsets(study, split):
+        if split.fold is None or cut.size not in draws:
+            draws[cut.size] = (*draws.get(cut.size, ()), cut.rows)
+    return draws
+
+
 def plan(study: Study) -> list[Run]:
     """The runs behind the curves and the table of costs."""
     runs = []
     for task in study.claim_tasks:
         dataset = study.datasets[task]
-        draws: dict[int, tuple[np.ndarray, ...]] = {}
-        for cut in subsets(study, dataset) if study.learners else []:
-            draws[cut.size] = (*draws.get(cut.size, ()), cut.rows)
+        draws = [_draws(study, split) if study.learners else {} for split in dataset.splits]
+        full = round(np.mean([len(split.train) for split in dataset.splits]))
         for name, spec in study.spec.models.items():
-            size = len(dataset.train) if name in study.learners else None
+            size = full if name in study.learners else None
             if spec.cached:  # an endpoint has no size, and its time is not CPU time
                 runs += [Run(Job(name, task, copy=copy, costs=True), size) for copy in range(spec.seeds)]
-            for smaller, rows in draws.items() if size else []:
-                runs.append(Run(Job(name, task, predict_test, rows, costs=True, optional=True), smaller))
+            for smaller in (each for each in draws[0] if size and all(each in own for own in draws)):
+                job = Job(name, task, predict_test, costs=True, optional=True)
+                runs += [Run(replace(job, rows=own[smaller], fold=k), smaller) for k, own in enumerate(draws)]
     return runs
 
 
@@ -80,9 +92,9 @@ class Measured(NamedTuple):
     notes: list[str]
 
 
-def _graded(study: Study, task: str, done: Sequence[tuple[Run, pd.DataFrame]]) -> pd.DataFrame:
-    dataset = study.datasets[task]
-    predictions = np.concatenate([frame["prediction"].to_numpy() for _, frame in done])
+def _graded(study: Study, task: str, fold: int, done: Sequence[tuple[Run, pd.DataFrame]]) -> pd.DataFrame:
+    dataset = study.datasets[task].splits[fold]
+    predictions = pd.concat([frame for _, frame in done], ignore_index=True)
     labels = [
         (run.job.model, task, run.size, study.spec.seed + draw)
         for run, frame in done
@@ -90,6 +102,7 @@ def _graded(study: Study, task: str, done: Sequence[tuple[Run, pd.DataFrame]]) -
     ]
     runs = pd.DataFrame(labels, columns=["model", "task", "train_size", "seed"])
     runs = runs.astype(dict.fromkeys(["model", "task", "seed"], "category"))
+    runs = runs if dataset.fold is None else runs.drop(columns="seed")
     with blamed(f"a model failed on a subset of task '{task}'", study.folder):
         graded = dataset.grade(predictions, np.tile(dataset.test, len(runs)))
     return graded.join(runs.take(np.repeat(runs.index, len(dataset.test))).reset_index(drop=True))
@@ -105,9 +118,10 @@ def measure(study: Study) -> Measured:
     costs = [
         (run.job.model, run.job.task, run.size, *(frame[name].iat[0] for name in COSTS)) for run, frame in done
     ]
-    on_subsets = [(run, frame) for run, frame in done if run.job.rows is not None]
-    by_task = {task: [each for each in on_subsets if each[0].job.task == task] for task in study.claim_tasks}
-    scores = [_graded(study, task, smaller) for task, smaller in by_task.items() if smaller]
+    on_subsets: dict[tuple[str, int], list[tuple[Run, pd.DataFrame]]] = {}
+    for run, frame in (each for each in done if each[0].job.rows is not None):
+        on_subsets.setdefault((run.job.task, run.job.fold or 0), []).append((run, frame))
+    scores = [_graded(study, task, fold, smaller) for (task, fold), smaller in on_subsets.items()]
     notes = [f"Left out at {size:,} examples: {error}." for size, error in errors[:3]]
     if study.learners and (skipped := sorted(set(study.spec.scaling.sizes) - {run.size for run in runs})):
         reason = "too large for the training rows, or too small to hold every class in whole groups"

@@ -59,7 +59,10 @@ _ERRORS: dict[str, dict[str, Any]] = {
 _CLUSTERINGS = ("adjusted_mutual_info", "adjusted_rand", "completeness", "fowlkes_mallows", "homogeneity")
 _BY_SCORER: dict[Takes, list[str]] = {
     "classes": [
-        *(f"{name}_score" for name in (*_CLUSTERINGS, "mutual_info", "normalized_mutual_info", "rand", "v_measure")),
+        *(
+            f"{name}_score"
+            for name in (*_CLUSTERINGS, "mutual_info", "normalized_mutual_info", "rand", "v_measure")
+        ),
         "positive_likelihood_ratio",
         "neg_negative_likelihood_ratio",
     ],

@@ -74,7 +74,9 @@ def _auc(positive: np.ndarray, score: np.ndarray) -> tuple[float, np.ndarray]:
     up, down = ups.sum(), downs.sum()
     below, above = downs.cumsum() - downs / 2, up - ups.cumsum() + ups / 2
     won = ups @ below
-    without = np.where(positive, ((won - below) / (up - 1) / down)[level], ((won - above) / up / (down - 1))[level])
+    without = np.where(
+        positive, ((won - below) / (up - 1) / down)[level], ((won - above) / up / (down - 1))[level]
+    )
     return won / (up * down), np.where(np.isfinite(without), without, 0.5)
 
 
@@ -95,7 +97,12 @@ def roc_auc_of_classes(run: Answers, pairs: bool, weighted: bool) -> np.ndarray:
         areas = np.full(len(run), area)
         areas[among] = changed
         own, left = (counted.sum(), counted.sum() - counted) if weighted else (1, 1)
-        total, weight, without, weights = total + own * area, weight + own, without + left * areas, weights + left
+        total, weight, without, weights = (
+            total + own * area,
+            weight + own,
+            without + left * areas,
+            weights + left,
+        )
     return pseudo(total / weight, without / weights)
 
 
@@ -119,4 +126,6 @@ def log_loss(run: Answers) -> np.ndarray:
 
 def brier(run: Answers) -> np.ndarray:
     size = run.chances.shape[1]
-    return np.asarray(((run.chances - (run.target[:, None] == np.arange(size))) ** 2).sum(1) / (1 + (size == 2)))
+    return np.asarray(
+        ((run.chances - (run.target[:, None] == np.arange(size))) ** 2).sum(1) / (1 + (size == 2))
+    )

@@ -35,7 +35,11 @@ def explained(run: Answers, unbiased: bool) -> np.ndarray:
     if not np.ptp(run.target):
         return np.full(len(run), np.nan)
     return of_sums(
-        lambda n, e, ee, t, tt: 1 - (ee - unbiased * e**2 / n) / (tt - t**2 / n), error, error**2, target, target**2
+        lambda n, e, ee, t, tt: 1 - (ee - unbiased * e**2 / n) / (tt - t**2 / n),
+        error,
+        error**2,
+        target,
+        target**2,
     )
 
 

@@ -15,7 +15,9 @@ from evalbook.inference.formulas.jackknife import Answers
 def _parameters(function: Any) -> list[str]:
     """The names of those that a call must fill."""
     found = inspect.signature(function).parameters.values()
-    return [each.name for each in found if each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return [
+        each.name for each in found if each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD
+    ]
 
 
 def is_scorer(function: Any) -> bool:
@@ -25,7 +27,7 @@ def is_scorer(function: Any) -> bool:
 
 def wants_probability(function: Any) -> bool:
     if is_scorer(function):
-        return getattr(function, "_response_method", "predict") != "predict"
+        return bool(getattr(function, "_response_method", "predict") != "predict")
     return bool(re.search("score|prob", "".join(_parameters(function)[1:2])))
 
 

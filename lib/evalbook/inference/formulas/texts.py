@@ -39,4 +39,6 @@ def corpus(name: str, run: Answers) -> np.ndarray:
     if name in ("wer", "cer"):
         return of_sums(lambda n, errors, length: errors / length, *counts.T)
     score, total = _scorer(name)._compute_score_from_stats, counts.sum(0)
-    return pseudo(score(total.tolist()).score, np.array([score(each).score for each in (total - counts).tolist()]))
+    return pseudo(
+        score(total.tolist()).score, np.array([score(each).score for each in (total - counts).tolist()])
+    )

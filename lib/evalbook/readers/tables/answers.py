@@ -81,7 +81,11 @@ def _resembles(column: Column, target: Column) -> bool:
 
 def _of_each_class(usable: list[Column], target: Column) -> dict[str, Column]:
     """Columns like `p_cat` and `p_dog`, which name all of the classes and sum to 1."""
-    if target.kind == "empty" or not 1 < len(target.names) <= len(usable) or len(target.names) != target.distinct:
+    if (
+        target.kind == "empty"
+        or not 1 < len(target.names) <= len(usable)
+        or len(target.names) != target.distinct
+    ):
         return {}
     found = {}
     for label in sorted(target.names, key=len, reverse=True):
@@ -103,7 +107,9 @@ def _predicts(column: Column, target: Column, named: bool) -> bool:
     if _is_sentences(target):
         return _resembles(column, target)
     if _is_probability(column, target):
-        return named or columns.has(target.name, "truth") or bool(re.search("(?i)^(label|target|y)$", target.name))
+        return (
+            named or columns.has(target.name, "truth") or bool(re.search("(?i)^(label|target|y)$", target.name))
+        )
     said = pd.Index(labels(column.sample).dropna().astype("str"))
     if not _is_continuous(target) and 2 * _same_label(said).isin(_same_label(target.names)).sum() > len(said):
         return True
@@ -162,7 +168,9 @@ def _candidates(table: Table) -> tuple[Column | None, list[Column], bool]:
         for label, column in each_class.items():
             del table.columns[column.name]
             table.add(OF_CLASS + label, column.cells)
-        likeliest = np.array([*each_class], object)[np.argmax([c.numbers.value for c in each_class.values()], 0)]
+        likeliest = np.array([*each_class], object)[
+            np.argmax([c.numbers.value for c in each_class.values()], 0)
+        ]
         named = [each for each in named if each.name in table.columns]
         return targets[0], named[:1] or [table.add("prediction", likeliest)], True
     if each_class:
@@ -248,7 +256,9 @@ def _positive(table: Table, target: Column, probability: Column) -> str:
     if target.kind != "text":
         return re.sub(r"\.0$", "", classes[-1])
     positive = str(pd.Series(probability.numbers.value).groupby(target.labels.array).mean().idxmax())
-    table.source.note(READ_AS, f"The probabilities are of the class '{positive}', whose items have the higher ones.")
+    table.source.note(
+        READ_AS, f"The probabilities are of the class '{positive}', whose items have the higher ones."
+    )
     return positive
 
 
@@ -260,7 +270,9 @@ def _score(table: Table, target: Column, prediction: Column, sure: bool) -> None
         table.roles["probability"] = table.roles.pop("prediction")
     if probability := table.roles.get("probability"):
         name, positive = "roc_auc", _positive(table, target, prediction := probability[0])
-    elif numeric and (_is_continuous(prediction) or _is_continuous(target) or "numbers" in asked or _many(target)):
+    elif numeric and (
+        _is_continuous(prediction) or _is_continuous(target) or "numbers" in asked or _many(target)
+    ):
         name = "rmse"
     elif _is_sentences(target) or "texts" in asked:
         name = "wer" if re.search("(?i)transcri|audio|utt", " ".join(table.columns)) else "chrf"
@@ -277,7 +289,9 @@ def _score(table: Table, target: Column, prediction: Column, sure: bool) -> None
     assert formula is not None
     table.source.note(READ_AS, f"The predictions are scored by {name}, unless `metric` names another.")
     one = np.zeros(len(table.index), np.int8)
-    table.roles[COMPUTED] = [table.add(COMPUTED, pd.Categorical.from_codes(one, [computed_as(formula, positive)]))]
+    table.roles[COMPUTED] = [
+        table.add(COMPUTED, pd.Categorical.from_codes(one, [computed_as(formula, positive)]))
+    ]
     table.roles["score"] = [table.add(name, one + 0.5)]
 
 
