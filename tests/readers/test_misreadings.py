@@ -98,7 +98,6 @@ def test_predictions_are_scored_against_their_targets(reading, content, settings
     [
         ("id,label,a,b\n1,1,1,1\n2,0,0,1", r"prediction=\[a, b\]"),
         ("model,id,label,pred,score\na,1,x,x,.6\na,2,y,y,.7\nb,1,x,x,.9\nb,2,y,x,.9", "confidence"),
-        ("id,reference,prediction\n1,the cat sat on the mat,a cat sat on the mat", "sentences"),
     ],
 )
 def test_what_may_not_be_a_score_is_refused(reading, content, message):

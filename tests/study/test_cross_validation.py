@@ -23,7 +23,10 @@ def table(classes, size=203):
 
 def models_for(classes):
     if classes:
-        return {"linear": LogisticRegression(), "tree": DecisionTreeClassifier(max_depth=2, max_features=2, random_state=0)}
+        return {
+            "linear": LogisticRegression(),
+            "tree": DecisionTreeClassifier(max_depth=2, max_features=2, random_state=0),
+        }
     return {"linear": Ridge(), "tree": DecisionTreeRegressor(max_depth=3, random_state=0)}
 
 
@@ -37,7 +40,11 @@ def study_of(data, models, **task):
         (2, "roc_auc", 5),
         (2, "accuracy", 4),
         (2, "average_precision", ms.RepeatedStratifiedKFold(n_splits=3, n_repeats=2, random_state=1)),
-        (2, metrics.make_scorer(metrics.fbeta_score, beta=2), ms.ShuffleSplit(3, test_size=0.3, random_state=1)),
+        (
+            2,
+            metrics.make_scorer(metrics.fbeta_score, beta=2),
+            ms.ShuffleSplit(3, test_size=0.3, random_state=1),
+        ),
         (2, lambda model, x, y: -metrics.log_loss(y, model.predict_proba(x)), 2),
         (3, "neg_log_loss", ms.GroupKFold(4)),
         (3, "roc_auc_ovo", 3),
@@ -51,7 +58,9 @@ def test_scores_equal_cross_val_scores(classes, metric, cv):
     study = study_of(data, models, metric=metric, cv=cv, **{"group": "site"} if grouped else {})
     for name, model in models.items():
         groups = data["site"] if grouped else None
-        theirs = ms.cross_val_score(model, data[list("abcde")], data["target"], groups=groups, scoring=metric, cv=cv)
+        theirs = ms.cross_val_score(
+            model, data[list("abcde")], data["target"], groups=groups, scoring=metric, cv=cv
+        )
         ours = study.scores[study.scores["model"] == name].groupby("fold")["score"].mean()
         np.testing.assert_allclose(ours, theirs, rtol=1e-9)
         assert study.panel.board.loc[name, "t"] == pytest.approx(theirs.mean(), rel=1e-9)

@@ -155,7 +155,7 @@ def test_a_question_from_several_columns(load):
         ("text,target\na,1\n", {"item": "text"}, "no column is left"),
         ("id,text,target\n1,a,1\n1,b,0\n", {"item": "id"}, "the id '1' names more than one"),
         ("text,target,s\na,1,val\n", {"split": "s"}, "no row has 'test' in column 's', which holds val"),
-        ("x,target\n1,0.5\n2,0.7\n3,1.1\n", {}, "set `metric: absolute_error`"),
+        ("x,target\n1,0.5\n2,0.7\n3,1.1\n", {"metric": "accuracy"}, "set `metric: rmse`"),
         ("x,target\n1,0.5\n2,high\n", {"metric": "absolute_error"}, "example 2: the target is not a number"),
         ("x,y,target\n" + "1,2,0\n" * 20 + "1,2o,1\n", {}, "row 21, column 'y': '2o' is not a number"),
         (CHOICES.format(*"BCC"), {"choices": ["a", "b", "c"]}, "example 2: the target 'C' names none"),

@@ -84,7 +84,9 @@ def _answers(rows: pd.DataFrame, formula: Formula, positive: str) -> tuple[Answe
         return Answers(target, prediction), np.isfinite(target + prediction)
     each = {name[len(OF_CLASS) :]: rows[name] for name in scores.of_classes(rows) if rows[name].notna().any()}
     truth, labels = _used(rows["target"])
-    guess, guessed = _used(rows["prediction"]) if said and not formula.probable else (None, labels[:0])
+    guess, guessed = (
+        _used(rows["prediction"]) if said and (formula.function or not formula.probable) else (None, labels[:0])
+    )
     classes = in_order([*labels, *guessed, *each, *[positive] * (positive != "*")])
     probability, whole = None, (truth >= 0) & (guess is None or guess >= 0)
     if each:
@@ -190,3 +192,20 @@ def with_values(table: pd.DataFrame) -> pd.DataFrame:
                 )
             score[places] = values
     return table.assign(score=score)
+
+
+def right_or_wrong(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows with each item's own score, for a few classes on which a metric such as F1 means nothing.
+
+    Rows that are judged by a ranking, or by a user's function, have none and are left out.
+    """
+    if COMPUTED not in rows:
+        return rows
+    found = {name: formula_of(name)[0] for name in rows[COMPUTED].cat.categories}
+    whole = {name: formula for name, formula in found.items() if not (formula and formula.mean)}
+    labelled = [name for name, each in whole.items() if each and each.takes == "classes" and each.values]
+    rows = rows[rows[COMPUTED].isin(labelled) | ~rows[COMPUTED].isin(list(whole))]
+    if not (marked := rows[COMPUTED].isin(labelled)).any():
+        return rows
+    right = rows["target"].astype("str") == rows["prediction"].astype("str")
+    return rows.assign(score=rows["score"].mask(marked, right * 1.0))

@@ -1,6 +1,6 @@
 """Read results as a scores table. `docs/formats.md` describes the formats and the rules."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from evalbook import scores
 from evalbook.errors import InputError
+from evalbook.readers.cross_validation import as_table
 from evalbook.readers.options import Settings
 from evalbook.readers.reading import Reading, read, read_items
 from evalbook.readers.writing import scores_csv
@@ -17,7 +18,7 @@ from evalbook.tabular import read_table
 
 __all__ = ["Reading", "Settings", "read", "read_items", "read_scores", "read_table", "scores_csv"]
 
-Results: TypeAlias = str | PathLike[str] | pd.DataFrame
+Results: TypeAlias = str | PathLike[str] | pd.DataFrame | Mapping[str, Any]
 
 
 def read_scores(path: Results | Sequence[Results], **settings: Any) -> pd.DataFrame:
@@ -32,7 +33,7 @@ def read_scores(path: Results | Sequence[Results], **settings: Any) -> pd.DataFr
         first = error.errors()[0]
         place = ".".join(map(str, ("read", *first["loc"])))
         raise InputError(f"{place}: {first['msg'].removeprefix('Value error, ')}") from None
-    given = [path] if isinstance(path, str | PathLike | pd.DataFrame) else path
+    given = [*map(as_table, [path] if isinstance(path, str | PathLike | pd.DataFrame | Mapping) else path)]
     table = read([each if isinstance(each, pd.DataFrame) else Path(each) for each in given], options).scores
     # A study may name what only its own models give, so reading passes over unknown names. Here they are slips.
     scores.main_metric(table.head(0), options.metric)

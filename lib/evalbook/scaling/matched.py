@@ -101,7 +101,8 @@ def _blended(task: Task, below: np.ndarray, above: np.ndarray, share: np.ndarray
         scores = seeds.to_numpy()
         ends = np.array([_paired_up(scores[i], scores[k]) for i, k in zip(below, above, strict=True)])
         seeds = pd.DataFrame(ends[:, 0] + share[:, None] * (ends[:, 1] - ends[:, 0]), columns=seeds.columns)
-    return replace(task, values=blend(task.values), reported=reported, seeds=seeds)
+    folds = task.folds and replace(task.folds, scores=pd.DataFrame(blend(task.folds.scores.to_numpy())))
+    return replace(task, values=blend(task.values), reported=reported, seeds=seeds, folds=folds)
 
 
 def panel_at(panel: Panel, places: Mapping[str, Place]) -> Panel:

@@ -241,7 +241,8 @@ def _dataset(name: str, spec: TaskSpec, source: Any, folder: Path, seed: int, wi
     folds: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
     if spec.cv is not None:
         seen = (lambda rows: rows) if on_disk else partial(take, inputs)
-        folds = folds_of(spec.cv, seen, target, labels is not None, groups, when, folder, seed)
+        given = None if spec.group is None else columns[spec.group].to_numpy()
+        folds = folds_of(spec.cv, seen, target, labels is not None, given, when, folder, seed)
         in_train, in_test = (
             np.bincount(np.concatenate(side), minlength=len(items)) > 0 for side in zip(*folds, strict=True)
         )

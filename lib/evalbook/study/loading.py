@@ -12,6 +12,7 @@ import pandas as pd
 
 from evalbook.cache import Cache, user_cache
 from evalbook.errors import InputError, set_flags, unknown
+from evalbook.readers.cross_validation import as_table
 from evalbook.study.handover import HANDOVER, Kind, unpacked
 from evalbook.study.memory import IN_MEMORY, as_settings, current
 from evalbook.study.settings import merged, shown, spec_with
@@ -145,7 +146,7 @@ def _under(study: Kind, settings: Mapping[str, Any]) -> Kind:
 
 def load_study(source: Any, out: str | Path | None, settings: Mapping[str, Any], kind: type[Kind]) -> Kind:
     """A study as Python opens it: in a notebook of a run, the one that the runner has read already."""
-    settings = as_settings(settings)
+    source, settings = as_table(source), as_settings(settings)
     if isinstance(source, pd.DataFrame | Mapping | list | tuple):
         given = as_settings(source if isinstance(source, Mapping) else {"results": source})
         study = _opened(Path.cwd() / IN_MEMORY, None, (), merged(given, settings), kind)

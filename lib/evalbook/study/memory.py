@@ -8,6 +8,7 @@ import pandas as pd
 
 from evalbook.metrics.own import named
 from evalbook.models.live import Live
+from evalbook.readers.cross_validation import as_table
 
 IN_MEMORY = "study in memory"  # stands for the file of a study that has none
 
@@ -26,7 +27,7 @@ def _source(given: Any) -> Any:
 
 
 def _results(given: Any) -> Any:
-    if isinstance(given, pd.DataFrame):
+    if isinstance(given := as_table(given), pd.DataFrame):
         return Live.of(given)
     return os.fspath(given) if isinstance(given, os.PathLike) else given
 

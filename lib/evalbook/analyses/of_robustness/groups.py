@@ -12,6 +12,7 @@ from evalbook.checks import Condition
 from evalbook.display import in_display_units, steady
 from evalbook.errors import Missing
 from evalbook.inference import Panel, build_panel
+from evalbook.inference.predictions import right_or_wrong
 from evalbook.robustness.slices import SMALLEST, find_slices
 from evalbook.study import Study, once
 
@@ -26,7 +27,8 @@ def _panel(study: Study, items: Items, mask: np.ndarray, by_accuracy: bool = Fal
     mask = mask & (np.bincount(task, mask)[task] >= FEWEST_IN_TASK)
     answers = ("target", "prediction", "probability", *scores.of_classes(items.rows))
     wanted = [*scores.LABELS, "score", "weight", *(() if by_accuracy else answers)]
-    return build_panel(items.rows.filter(wanted)[mask[items.of_row]], like=study.headline)
+    rows = items.rows[mask[items.of_row]]
+    return build_panel((right_or_wrong(rows) if by_accuracy else rows).filter(wanted), like=study.headline)
 
 
 def _item_scores(items: Items, model: str) -> pd.Series:
