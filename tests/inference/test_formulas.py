@@ -75,10 +75,15 @@ def test_a_function_without_a_formula_gets_about_the_same_interval():
 @pytest.mark.parametrize("name", [None, "bleu", "chrf", "wer", "cer"])
 def test_sentences(name, tmp_path):
     sacrebleu, jiwer = pytest.importorskip("sacrebleu"), pytest.importorskip("jiwer")
-    rng, words = np.random.default_rng(0), np.array(["the", "a", "cat", "dog", "sat", "ran", "on", "mat.", "it,"])
+    rng, words = (
+        np.random.default_rng(0),
+        np.array(["the", "a", "cat", "dog", "sat", "ran", "on", "mat.", "it,"]),
+    )
     right = [" ".join(rng.choice(words, rng.integers(5, 15))) for _ in range(40)]
     said = ["", *(" ".join(word for word in each.split() if rng.random() < 0.8) for each in right[1:])]
-    pd.DataFrame({"id": range(40), "reference": right, "hypothesis": said}).to_csv(tmp_path / "m.csv", index=False)
+    pd.DataFrame({"id": range(40), "reference": right, "hypothesis": said}).to_csv(
+        tmp_path / "m.csv", index=False
+    )
     theirs = {
         "bleu": lambda: sacrebleu.corpus_bleu(said, [right]).score,
         "chrf": lambda: sacrebleu.corpus_chrf(said, [right]).score,
@@ -88,5 +93,3 @@ def test_sentences(name, tmp_path):
     panel = eb.load_study(tmp_path / "m.csv", metric=name).panel
     assert panel.board.iloc[0, 0] == pytest.approx(theirs[name or "chrf"]())
     assert panel.tasks[0].sign == (-1 if name in ("wer", "cer") else 1)
-
-

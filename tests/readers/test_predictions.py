@@ -18,7 +18,9 @@ WORDS = np.where(Y, "fraud", "ok")
 
 def long(**columns):
     both = [
-        pd.DataFrame({"model": name, "id": range(300)} | {k: v(p) if callable(v) else v for k, v in columns.items()})
+        pd.DataFrame(
+            {"model": name, "id": range(300)} | {k: v(p) if callable(v) else v for k, v in columns.items()}
+        )
         for name, p in (("good", GOOD), ("poor", POOR))
     ]
     return pd.concat(both, ignore_index=True)
@@ -74,7 +76,11 @@ def test_a_metric_that_the_predictions_cannot_give_is_refused():
 
 @pytest.mark.parametrize(
     ("said", "beaten"),
-    [({"y_score": lambda p: p}, True), ({"y_score": 0.9}, False), ({"y_pred": lambda p: (p > 0.97) * 1}, False)],
+    [
+        ({"y_score": lambda p: p}, True),
+        ({"y_score": 0.9}, False),
+        ({"y_pred": lambda p: (p > 0.97) * 1}, False),
+    ],
 )
 def test_the_verdict_says_when_a_constant_does_as_well(said, beaten):
     caveats = eb.load_study(long(y_true=Y, **said), claim="good").verdict.caveats
@@ -82,8 +88,14 @@ def test_the_verdict_says_when_a_constant_does_as_well(said, beaten):
 
 
 def test_the_outputs_of_cross_validation_read_as_they_are():
-    x, models = np.column_stack([GOOD, POOR]), {"weak": LogisticRegression(C=1e-3), "free": LogisticRegression()}
-    done = {name: model_selection.cross_validate(each, x, Y, scoring="neg_log_loss") for name, each in models.items()}
+    x, models = (
+        np.column_stack([GOOD, POOR]),
+        {"weak": LogisticRegression(C=1e-3), "free": LogisticRegression()},
+    )
+    done = {
+        name: model_selection.cross_validate(each, x, Y, scoring="neg_log_loss")
+        for name, each in models.items()
+    }
     expected = {name: each["test_score"].mean() for name, each in done.items()}
     frames = {name: pd.DataFrame(each) for name, each in done.items()}
     search = model_selection.GridSearchCV(models["free"], {"C": [1e-3, 1]}, scoring="neg_log_loss").fit(x, Y)
@@ -92,4 +104,6 @@ def test_the_outputs_of_cross_validation_read_as_they_are():
             assert sorted(study.board.table["score"]) == pytest.approx(sorted(expected.values()))
             assert study.board.table["score"].iloc[0] == pytest.approx(expected["free"])
             assert study.panel.tasks[0].folds.overlap == 0.25
-        assert sorted(means(eb.read_scores(given).query("metric == 'test_score'"))) == pytest.approx(sorted(expected.values()))
+        assert sorted(means(eb.read_scores(given).query("metric == 'test_score'"))) == pytest.approx(
+            sorted(expected.values())
+        )

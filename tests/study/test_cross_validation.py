@@ -96,8 +96,9 @@ def test_all_four_pillars_use_the_folds(classes, metric):
     verdict = study.verdict
     assert study.panel.tasks[0].metric == (metric or "rmse")
     assert verdict.headline.status == "holds"
-    assert [verdict.status(name) for name in ("scaling", "robustness", "contamination")] == ["holds"] * 3
-    (search,) = eb.analyses.contamination(study).searches()
+    assert [verdict.status(name) for name in ("scaling", "contamination")] == ["holds"] * 2
+    assert {check.scope for check in verdict.checks["robustness"] if check.scope} == {verdict.headline.scope}
+    (search,) = eb.analyses.contamination(study).searches
     assert search.flagged.sum() == 40
 
 

@@ -74,7 +74,8 @@ class Images:
                     raise InputError(f"the image {Path(path).name} is damaged.") from None
                 if upright.mode.startswith("I;16"):  # converting would clip it to white
                     upright = upright.convert("I").point(lambda value: value / 257)
-                pixels[place] = upright.convert("L" if self.ndim == 3 else "RGB").resize(self.shape[2:0:-1])
+                plain = upright.convert("L" if self.ndim == 3 else "RGB")
+                pixels[place] = np.asarray(plain.resize((self.shape[2], self.shape[1])))
         return pixels
 
 

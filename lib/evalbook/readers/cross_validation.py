@@ -10,7 +10,9 @@ import pandas as pd
 def _is_one_model(given: Any) -> bool:
     """Whether it is one output of `cross_validate`, as a dict or a DataFrame."""
     names = list(given) if isinstance(given, Mapping | pd.DataFrame) else []
-    timed = all(str(name).startswith(("test_", "train_", "fit_", "score_", "estimator", "indices")) for name in names)
+    timed = all(
+        str(name).startswith(("test_", "train_", "fit_", "score_", "estimator", "indices")) for name in names
+    )
     return timed and "fit_time" in names
 
 
@@ -30,8 +32,10 @@ def as_table(given: Any) -> Any:
         return given
     elif _is_one_model(given):
         return as_table({"model": given})
-    elif given and all(map(_is_one_model, given.values())):
-        return pd.concat([_folds(one).assign(model=str(name)) for name, one in given.items()], ignore_index=True)
+    elif given and "results" not in given and all(map(_is_one_model, given.values())):
+        return pd.concat(
+            [_folds(one).assign(model=str(name)) for name, one in given.items()], ignore_index=True
+        )
     elif "params" not in given or not any(str(name).startswith("split0_test_") for name in given):
         return given
     table = pd.DataFrame({name: list(given[name]) for name in given if not str(name).startswith("param_")})
@@ -41,7 +45,9 @@ def as_table(given: Any) -> Any:
         else str(each)
         for each in table["params"]
     ]
-    table = table.assign(params=names if len(set(names)) == table["params"].map(str).nunique() else table["params"].map(str))
+    table = table.assign(
+        params=names if len(set(names)) == table["params"].map(str).nunique() else table["params"].map(str)
+    )
     if "iter" in table:  # successive halving: only the last round's candidates saw the same data
         table = table[table["iter"] == table["iter"].max()].drop(columns=["iter", "n_resources"])
     return table.drop_duplicates("params").rename(columns={"params": "params" if "model" in table else "model"})

@@ -119,6 +119,7 @@ def schema() -> dict[str, Any]:
     made = Spec.model_json_schema(schema_generator=_Lenient)
     made["properties"]["claim"] = {"anyOf": [made["properties"]["claim"], {"type": "string"}]}
     made["$defs"]["GroupSpec"] |= {"type": ["object", "array", "string"], "items": {"type": "string"}}
+    made["$defs"]["TaskSpec"]["properties"]["cv"]["anyOf"].append({"type": "integer"})
     return made | {"title": "evalbook study"}
 
 

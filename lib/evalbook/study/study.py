@@ -15,15 +15,15 @@ from evalbook.errors import InputError, Missing, unknown
 from evalbook.figures import palette
 from evalbook.inference import Leaderboard, Panel, build_panel
 from evalbook.inference.panel import groups_of, under_its_metrics
-from evalbook.inference.tallies import with_passes
 from evalbook.inference.predictions import with_values
+from evalbook.inference.tallies import with_passes
 from evalbook.metrics.own import Own
 from evalbook.models import Dataset, score_test
 from evalbook.models.live import Live
 from evalbook.models.usercode import blamed
 from evalbook.readers import Reading, Settings, read
-from evalbook.readers.unscored import as_wrong
 from evalbook.readers.predictions import with_metrics
+from evalbook.readers.unscored import as_wrong
 from evalbook.robustness.chance import allowing_for_room, chance_of
 from evalbook.robustness.slices import value_names
 from evalbook.sections import Destination

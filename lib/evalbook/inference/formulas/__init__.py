@@ -116,7 +116,7 @@ def known() -> dict[str, Formula]:
         ),
         Formula("r2", "numbers", partial(numbers.explained, unbiased=False)),
         Formula("explained_variance", "numbers", partial(numbers.explained, unbiased=True)),
-        *(Formula(name, **{"takes": "numbers"} | about) for name, about in _ERRORS.items()),
+        *(replace(Formula(name, "numbers"), **about) for name, about in _ERRORS.items()),
         *(Formula(name, takes, function=name) for takes, names in _BY_SCORER.items() for name in names),
         Formula("negative_likelihood_ratio", "classes", function="neg_negative_likelihood_ratio", sign=-1),
         *(Formula(name, "texts", partial(texts.corpus, name)) for name in ("bleu", "chrf", "wer", "cer")),
