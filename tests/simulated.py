@@ -609,3 +609,33 @@ def release_gate(rng, lead):
     claim = {"model": "A", "over": ["B"], "margin": -0.03, "tolerance": 0.05}
     rows = table("correct", new, old, task=0, item=np.arange(old.size).reshape(old.shape))
     return Sample(rows, int(paired((1.0 * new - old).ravel() + 0.03) > 0), {"claim": claim})
+
+
+def _scored(rng, lead, share, digits):
+    y, shared = rng.random(1000) < share, rng.normal(size=1000)
+    own = [special.expit(gain * y - 1.5 + 0.7 * (shared + rng.normal(size=1000))) for gain in (1.2 + lead, 1.2)]
+    return y, np.round(own, digits)
+
+
+def _by_delong(y, said):
+    wins = [np.sign(each[y][:, None] - each[~y]) / 2 for each in said]
+    gaps = wins[0] - wins[1]
+    variance = gaps.mean(1).var(ddof=1) / y.sum() + gaps.mean(0).var(ddof=1) / (~y).sum()
+    return Sample(table("y_score", *said, item=0, y_true=y * 1), by_t(gaps.mean(), variance))
+
+
+@design("ROC AUC, 3% positives", "DeLong", 0.6)
+def rare_auc(rng, lead):
+    return _by_delong(*_scored(rng, lead, 0.03, 9))
+
+
+@design("ROC AUC, tied probabilities", "DeLong", 0.25)
+def tied_auc(rng, lead):
+    return _by_delong(*_scored(rng, lead, 0.3, 1))
+
+
+@design("RMSE from predictions", "Paired t on squared errors", 0.12)
+def predicted_numbers(rng, lead):
+    y = rng.normal(0, 3, 300)
+    a, b = y + rng.normal(size=300) + rng.normal(size=(2, 300)) * [[0.7 - 1.5 * lead], [0.7]]
+    return Sample(table("y_pred", a, b, item=0, y_true=y), paired((b - y) ** 2 - (a - y) ** 2))
