@@ -35,6 +35,7 @@ UNCLEAR = {
     "direction": ("t.csv", "model,wobble\na,0.31\nb,0.44", ["b", "a"]),
     "named metric": ("t.csv", "model,metric,score\na,wobble,61\nb,wobble,74", ["b", "a"]),
     "small scores": ("t.csv", "model,Otters,Moths\na,0.11,0.13\nb,0.08,0.07", ["a", "b"]),
+    "small scores of a split": ("t.csv", "model,Dev\na,8.9\nb,9.4\nc,8.7", ["b", "c"]),
     "orientation": ("t.csv", ",pine,fir\noak,61,70\nelm,65,82", ["elm", "fir"]),
     "marker": ("t.csv", "model,item,score\na,1,0.9\na,2,-1\na,3,0.8\nb,1,0.6\nb,2,0.5\nb,3,0.1", ["a", "b"]),
     "steps": ("t.csv", _curves(), ["a", "b"]),

@@ -220,3 +220,23 @@ def test_training_scores_of_a_tracker_never_lead(reading):
 )
 def test_a_table_shows_that_lower_is_better(reading, table):
     assert leader(reading(table, "t.md").scores).endswith("a")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.csv", "model,accuracy\na,71.5\nb,about 60.5"),
+        ("t.csv", "name,accuracy,model\na,71.5,link\nb,60.5,link"),
+        ("t.csv", "Method,Top-20\na,71.5\nb,60.5"),
+        (
+            "t.tex",
+            "\\begin{tabular}{lr}\nModel & Accuracy (%) \\\\\na & 71.5% \\\\\n% c & 99 \\\\\nb & 60.5% \\\\\n"
+            "\\end{tabular}",
+        ),
+    ],
+    ids=["a rounded number", "links to weights", "top k", "bare percent signs"],
+)
+def test_a_loosely_written_board_keeps_every_model(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    scores = eb.read_scores(tmp_path / name)
+    assert dict(zip(scores["model"], scores["score"], strict=True)) == {"a": 71.5, "b": 60.5}

@@ -36,7 +36,8 @@ GUARDED = r"'*[=+\-@]"  # text that `scores_csv` and spreadsheets protect with a
 _DIGITS = r"(?:\d{1,3}(?:[ '’_]\d{3})+(?:[.,]\d+)?|\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?"
 _MARKS = r"[\s*†‡§¶↑↓▲▼]*"
 _CELL = re.compile(
-    rf"[~≈'<>≤≥]?\s*(?P<sign>[-+]?)\s*(?P<money>[$€£]?)\s*(?P<value>{_DIGITS})\s*(?P<unit>%|[$€£]|[a-z]+)?{_MARKS}"
+    r"(?:[~≈'<>≤≥]|about|approx\.?|ca\.)?\s*"
+    rf"(?P<sign>[-+]?)\s*(?P<money>[$€£]?)\s*(?P<value>{_DIGITS})\s*(?P<unit>%|[$€£]|[a-z]+)?{_MARKS}"
     rf"(?:\(?\s*(?:±|\+/?-|\+)\s*(?P<spread>{_DIGITS})\s*(?:%|[a-z]+)?\s*\)?|\(\s*(?P<aside>{_DIGITS})\s*%?\s*\)"
     rf"|[(\[][^()\[\]]*[)\]]|[↑↓▲▼]\s*[-+]?{_DIGITS}%?)?{_MARKS}"
 )

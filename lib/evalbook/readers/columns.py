@@ -136,7 +136,9 @@ def is_index(heading: str) -> bool:
 def is_setting(heading: str, surely: bool = False) -> bool:
     """Whether a heading may name how a model was built or run; or, with `surely`, can name nothing else."""
     prefixed = re.match(r"(params?|config|cfg|hp|hparams?|args|metadata|features|hub|tags)_.", plain(heading))
-    return bool(prefixed) or ends_in(heading, "setting") or (not surely and ends_in(heading, "maybe_setting"))
+    noun = re.sub(r"_of_.*|_(value|strength)$", "", plain(heading))  # of 'Size of layer 1' or 'Dropout value'
+    maybe = ends_in(heading, "maybe_setting") or ends_in(noun, "maybe_setting") or ends_in(noun, "setting")
+    return bool(prefixed) or ends_in(heading, "setting") or (maybe and not surely)
 
 
 def is_count(heading: str) -> bool:

@@ -186,6 +186,8 @@ def _words(latex: str, start: int, macros: dict[str, _Macro]) -> str:
 
 def tables(text: str) -> Iterator[Printed | InputError]:
     """In the document's order. A table that cannot be read leaves the others whole."""
+    # Programs that write tables often leave a percent sign unescaped, in 'Accuracy (%)' or '85% &'.
+    text = re.sub(r"(?<=[(\[])%(?=[)\]])|(?<=\d)%(?=[ \t]*(?:&|\\\\))", r"\\%", text)
     latex = re.sub(r"(?<!\\)((?:\\\\)*)%.*(?:\n[ \t]*)?", r"\1", text)
     latex = re.sub(
         r"\\begin\{comment\}.*?(?:\\end\{comment\}|\Z)|\\iffalse\b.*?\\fi\b", "", latex, flags=re.DOTALL

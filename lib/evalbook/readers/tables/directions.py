@@ -78,7 +78,7 @@ def _look_like_errors(measures: list[Measure]) -> bool:
     if len(middles) > 1 and np.median(middles) > 100:
         return not any(columns.kind_of_name(each.labels.get("task", "")) == "task" for each in measures)
     known = np.concatenate([each.column.known for each in measures])
-    if len(known) < 4 or (known % 1 > 0).mean() <= 0.5 or known.min() < 0:
+    if len(known) < 3 or (known % 1 > 0).mean() <= 0.5 or known.min() < 0:
         return False
     middle, top = np.median(known), known.max()
     if len(measures) == 1 and columns.has(measures[0].column.name, "score"):
@@ -133,7 +133,8 @@ def _settle(table: Table, measures: list[Measure], others_named: bool) -> None:
     if signs:
         doubtful = len({way for way, _ in signs.values()}) > 1 or not any(firm for _, firm in signs.values())
     else:
-        doubtful = unnamed and _look_like_errors(measures)
+        # A heading like 'Dev' names no metric either, though it passes for a score.
+        doubtful = (unnamed or bool(metrics.find(names[0]))) and _look_like_errors(measures)
     if doubtful or (unnamed and not lower and not any(shown.values()) and _rise_downwards(table, measures)):
         asked = [metrics.UNNAMED] if unnamed and not others_named else list(dict.fromkeys(names))
         question = scores.which_way(

@@ -205,7 +205,9 @@ def _rows_are_models(labelled: dict[Column, float], scored: list[Column], table:
     if len(scored) == 1 and unhinted and not crossed and len(known := scored[0].known) > 5:
         # Models on one task are seldom orders of magnitude apart.
         low, high = np.quantile(known, [0.1, 0.9])
-        if 0 < 30 * low < high and scored[0].scale == OTHER:
+        # A long list of unknown names with runs beside them is as often one model's tasks.
+        listed = bool(table.key(("seed", "fold"))) and label.distinct >= 20
+        if listed or (0 < 30 * low < high and scored[0].scale == OTHER):
             answers = [(f"{role.title()}s", {"columns": {role: [label.name]}}) for role in ("task", "model")]
             table.ask(f"What are {quoted(label.names[:3])}?", *answers)
             return False

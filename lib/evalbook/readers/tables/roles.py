@@ -19,6 +19,7 @@ KEY = ("model", "task", "metric", "item", "text", *CONDITIONS)
 # From here on, a heading for models is only a hint: many boards describe their models by an architecture or a team.
 _HINTS_FROM = ROLES["model"].index("pipeline")
 _VAGUE_TASKS = ("data", "ds", "corpus", "eval", "evaluation")
+_LINKS = ("model", "link", "download", "weights", "ckpt", "checkpoint")  # the text of a link to a model's file
 _ROW_NUMBERS = ("id", "idx", "uid", "uuid", "task_id")
 
 
@@ -30,6 +31,8 @@ def _is_size(role: str, column: Column) -> bool:
 def _bears_out(role: str, column: Column, table: Table) -> bool:
     """Whether a column's cells could be what its heading suggests."""
     exact, key = column.name == role, plain(column.name)
+    if role == "model" and len(column.names) == 1 and column.names[0].lower() in _LINKS:
+        return False
     if exact and role in ("model", "task", "metric", "item"):
         return True
     if column.kind == "empty" and role not in scores.LABELS:
