@@ -1,5 +1,7 @@
 """`evalbook scan`."""
 
+import csv
+
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -33,3 +35,16 @@ def test_it_refuses_a_missing_field_and_to_overwrite_its_input(scan):
         scan()
     with pytest.raises(InputError, match="would be overwritten"):
         scan("--field", "body", "--out", ".")
+
+
+def test_it_cleans_and_says_when_the_list_of_matches_is_cut(scan, tmp_path):
+    items = (tmp_path / "items.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "web.jsonl").write_bytes(json_lines([benchmark(3)["text"][1]] * 300 + ["other words"]))
+    said = scan("--clean", "clean", "--out", "out").output
+    assert "best 100 matches" in said and "300 documents" in said and "less 300 records" in said
+    assert (tmp_path / "clean/web.jsonl").read_bytes() == json_lines(["other words"])
+    assert (tmp_path / "out/unflagged.csv").read_text() == "".join(items[:2] + items[3:])
+    with (tmp_path / "out/removed.csv").open() as stream:
+        assert [(row["file"], row["item"]) for row in csv.DictReader(stream)] == [("web.jsonl", "q1")] * 300
+    with pytest.raises(InputError, match="outside the cleaned corpus"):
+        scan("--clean", "new", "--out", "new/tables")

@@ -13,7 +13,7 @@ import zstandard
 
 import evalbook as eb
 from evalbook.cache import Cache
-from evalbook.contamination import corpus, reading, totals
+from evalbook.contamination import corpus, reading, tiers, totals
 from prose import among_filler, benchmark, json_lines, paragraph
 
 ITEMS = benchmark(30)
@@ -54,8 +54,8 @@ def small_blocks(monkeypatch):
 @pytest.fixture
 def scanned(monkeypatch):
     """The shards that were really read."""
-    shards, real = [], totals.scan_shard
-    monkeypatch.setattr(totals, "scan_shard", lambda *given: shards.append(given[-1]) or real(*given))
+    shards, real = [], tiers.scan_shard
+    monkeypatch.setattr(tiers, "scan_shard", lambda *given: shards.append(given[-1]) or real(*given))
     return shards
 
 
@@ -226,7 +226,7 @@ def test_the_result_is_the_same_however_a_file_is_cut(tmp_path, monkeypatch, nam
 
 def test_a_killed_scan_resumes_and_a_changed_file_is_read_again(tmp_path, monkeypatch, scanned):
     paths = [written(tmp_path / f"in/{k}.jsonl", json_lines(TEXTS[100 * k :][:100])) for k in range(4)]
-    cache, real = Cache(tmp_path / "cache"), totals.scan_shard
+    cache, real = Cache(tmp_path / "cache"), tiers.scan_shard
 
     def interrupted(*given):
         if len(scanned) == 3:
@@ -234,7 +234,7 @@ def test_a_killed_scan_resumes_and_a_changed_file_is_read_again(tmp_path, monkey
         return real(*given)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(totals, "scan_shard", interrupted)
+        patch.setattr(tiers, "scan_shard", interrupted)
         scan(paths, cache=cache)
     resumed = scan(paths, cache=cache)
     assert len(scanned) == 4

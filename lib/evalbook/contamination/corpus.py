@@ -4,12 +4,16 @@ import glob
 import math
 import mimetypes
 import os
+import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import unquote
 
+from evalbook.contamination import web
+from evalbook.contamination.web import public
 from evalbook.errors import InputError
 
 BLOCK = 1 << 20  # bytes handled at a time
@@ -25,12 +29,17 @@ COMPRESSIONS = {
     ".xz": "xz",
 }
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet", ".pq": "parquet", ".txt": "text"}
+FORMATS |= {".arrow": "arrow", ".feather": "arrow"}
+# What `datasets`, the Hub and Spark put beside the data. A cleaned corpus keeps the first kind; the second would be stale.
+_DESCRIBES = re.compile(r"dataset_(infos?|dict)\.json|_SUCCESS|_common_metadata")
+_DERIVED = re.compile(r"_metadata|_(started|committed)_\w+|cache-[0-9a-f]{16}\w*\.arrow|.*\.(crc|lock)")
 _VERSIONS = (
     "ETag",
     "etag",
     "mtime",
     "LastModified",
     "last_modified",
+    "Last-Modified",
     "updated",
     "created",
     "blob_id",
@@ -58,6 +67,23 @@ class Shard:
     texts: Sequence[str] | None = field(default=None, repr=False, compare=False)
     """The documents themselves, where they are in memory."""
 
+    root: str = ""
+    """The folder that was named or searched for it, spelled as the start of `place`."""
+    place: str = ""
+    """Its full path with links unresolved, or its URL as a path. It decides where a cleaned copy goes."""
+    searched: bool = False
+    """Whether files added below `root` could join the corpus."""
+    data: bool = True
+    """False for a file that only describes the others."""
+
+    @property
+    def on_web(self) -> bool:
+        return self.name.startswith(("http://", "https://"))
+
+    @property
+    def columnar(self) -> bool:
+        return self.format in ("parquet", "arrow")
+
     @property
     def _suffixes(self) -> list[str]:
         return [suffix.lower() for suffix in PurePosixPath(self.name).suffixes]
@@ -81,11 +107,21 @@ class Shard:
         return replace(self, stripe=0, stripes=1)
 
 
-def _wanted(name: str) -> bool:
-    """Whether a file that was found in a folder can be part of a corpus."""
-    kind = mimetypes.guess_type(name)[0] or ""
-    media = kind.startswith(("image/", "audio/", "video/")) and not name.endswith(".ts")
-    return not media and not name.endswith("_SUCCESS") and not re.search(r"(^|/)\.", name)
+def _sorted_out(names: Collection[str]) -> dict[str, bool]:
+    """Of the files found in a folder, those that belong to the corpus, and whether each holds data."""
+    kept = {}
+    for name in sorted(names):
+        kind, base = mimetypes.guess_type(name)[0] or "", name.rpartition("/")[2]
+        media = kind.startswith(("image/", "audio/", "video/")) and not name.endswith(".ts")
+        if not media and not _DERIVED.fullmatch(base) and not re.search(r"(^|/)(\.|_delta_log/)", name):
+            saved = base == "state.json" and name.removesuffix(base) + "dataset_info.json" in names
+            kept[name] = not saved and not _DESCRIBES.fullmatch(base)
+    return kept
+
+
+def _root(pattern: str) -> str:
+    """The folder of a file, or the deepest that holds all that a glob can match."""
+    return posixpath.dirname(re.split(r"[*?[]", pattern)[0])
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -98,42 +134,61 @@ def _walk(folder: Path) -> Iterator[Path]:
 def _local(pattern: str, folder: Path) -> Iterator[Shard]:
     pattern = os.path.expanduser(pattern)  # noqa: PTH111 (keeps the path as typed)
     # A name such as 'data[1].jsonl' is a file before it is a pattern.
-    names = [pattern] if (folder / pattern).exists() else glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+    if literal := (folder / pattern).exists():
+        names, root = [pattern], pattern if (folder / pattern).is_dir() else str(Path(pattern).parent)
+    else:
+        names, root = glob.glob(pattern, root_dir=folder, recursive=True), _root(pattern)  # noqa: PTH207
     for name in sorted(names):
-        found = [name]
+        found = {name: literal or not _DESCRIBES.fullmatch(Path(name).name)}
         if (folder / name).is_dir():
-            inside = sorted(each.relative_to(folder / name).as_posix() for each in _walk(folder / name))
-            found = [str(Path(name, each)) for each in inside if _wanted(each)]
-        for each in found:
+            inside = {each.relative_to(folder / name).as_posix() for each in _walk(folder / name)}
+            found = {str(Path(name, each)): data for each, data in _sorted_out(inside).items()}
+        for each, data in found.items():
             status, path = (folder / each).stat(), (folder / each).resolve()
             if not path.is_file():
                 raise InputError(f"{each} is not a regular file.")
-            yield Shard(each, str(path), status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns}")
+            version = f"{status.st_mtime_ns} {status.st_ctime_ns}"
+            above, place = (os.path.abspath(folder / part) for part in (root, each))  # noqa: PTH100 (keeps links)
+            searched = each != name or (not literal and "/" in pattern.removeprefix(root).strip("/"))
+            yield Shard(
+                each, str(path), status.st_size, version, root=above, place=place, searched=searched, data=data
+            )
 
 
-def public(url: str) -> str:
-    """A URL without what may be a password or a token."""
-    return re.sub(r"(?<=://)[^/]*@", "", re.sub(r"\?[^/]*=.*", "", url)) if "://" in url else url
+def _as_path(url: str) -> str:
+    return posixpath.normpath("/" + unquote(public(url).partition("://")[2]).lstrip("/"))
 
 
 def _remote(url: str) -> Iterator[Shard]:
     import fsspec
 
     filesystem, pattern = fsspec.core.url_to_fs(url)
-    literal = not glob.has_magic(pattern) or filesystem.exists(pattern)
-    found = {pattern: filesystem.info(pattern)} if literal else filesystem.glob(pattern, detail=True)
-    for path, details in sorted(found.items()):
-        files = {path: details}
-        if details["type"] == "directory":
-            inside = filesystem.find(path, detail=True)
-            files = {each: inside[each] for each in sorted(inside) if _wanted(each.removeprefix(path))}
-        for each, known in files.items():
+    on_web = url.startswith(("http://", "https://"))
+    if on_web:
+        magic = glob.has_magic(pattern.partition("?")[0])
+        found = web.patiently(lambda: filesystem.glob(pattern)) if magic else [pattern]
+    else:
+        magic = glob.has_magic(pattern) and not filesystem.exists(pattern)
+        found = filesystem.glob(pattern, detail=True) if magic else {pattern: filesystem.info(pattern)}
+    for path in sorted(found):
+        if on_web:
+            files = web.listed(filesystem, path)
+        else:
+            files = (
+                filesystem.find(path, detail=True)
+                if found[path]["type"] == "directory"
+                else {path: found[path]}
+            )
+        kept = {"": True} if path in files else _sorted_out({each.removeprefix(path) for each in files})
+        root = _as_path(filesystem.unstrip_protocol(pattern))
+        root = _root(root) if magic or path in files else root
+        for rest, data in kept.items():
+            known, name = files[path + rest], public(filesystem.unstrip_protocol(path + rest))
             version = " ".join(str(known[key]) for key in _VERSIONS if known.get(key))
             # The same path may exist on another server, so the address is part of the version.
             version = version and f"{version} {filesystem.storage_options}"
-            yield Shard(
-                public(filesystem.unstrip_protocol(each)), each, known.get("size") or 0, version, filesystem
-            )
+            size, place = known.get("size") or 0, _as_path(name)
+            yield Shard(name, path + rest, size, version, filesystem, root=root, place=place, data=data)
 
 
 def find_files(patterns: Sequence[str | Path], folder: Path) -> list[Shard]:
@@ -154,17 +209,21 @@ def find_files(patterns: Sequence[str | Path], folder: Path) -> list[Shard]:
             ) from error
         except (OSError, ImportError, ValueError) as error:
             raise InputError(f"corpus {public(pattern)}: {public(str(error))}") from error
-        if not found:
+        if not any(file.data for file in found):
             raise InputError(f"corpus {public(pattern)}: no file matches.")
         for file in found:
             files.setdefault((file.filesystem is None, file.name if file.filesystem else file.path), file)
     return list(files.values())
 
 
+def unpacked_size(files: Sequence[Shard]) -> int:
+    """A guess at the bytes of text in these files."""
+    return sum(file.size * (4 if file.compression else 2 if file.format == "parquet" else 1) for file in files)
+
+
 def divisible(file: Shard) -> bool:
     """Whether a worker can start in the middle of the file."""
-    plain = file.compression is None and file.format != "parquet" and file.texts is None
-    return plain and not file.name.startswith(("http:", "https:"))
+    return file.compression is None and file.texts is None and not file.columnar and not file.on_web
 
 
 def ranges(file: Shard) -> list[Shard]:
@@ -175,7 +234,8 @@ def ranges(file: Shard) -> list[Shard]:
     return [replace(file, start=at, stop=None if at == starts[-1] else at + step) for at in starts]
 
 
-def stripes(file: Shard, total: int, workers: int) -> list[Shard]:
-    """An indivisible file for as many of the workers as its share of the `total` bytes calls for."""
-    count = max(1, min(round(workers * file.size / max(total, 1)), 4 * file.size // SHARD))
-    return [replace(file, stripe=stripe, stripes=count) for stripe in range(count)]
+def stripes(file: Shard, total: int, workers: int) -> int:
+    """How many of the workers an indivisible file calls for, by its share of the `total` bytes."""
+    return (
+        1 if file.texts is not None else min(round(workers * file.size / max(total, 1)), 4 * file.size // SHARD)
+    )

@@ -2,6 +2,8 @@
 
 import functools
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +12,7 @@ from evalbook.contamination import matching
 from evalbook.contamination.matching import RULE_GRAM, RULE_RUN, SEED, STEMS, grams
 from evalbook.contamination.parts import choose
 from evalbook.contamination.tokens import tokenise
-from evalbook.contamination.words import COMMON, Words, packed, ranges, spread, weighed
+from evalbook.contamination.words import COMMON, MAX_TOKENS, Words, packed, ranges, spread, weighed
 
 FIELDS = ("text", "answer", "passage")
 PAIRS_NEEDED = 2.5  # typical pairs of stems that make a candidate rewording
@@ -44,6 +46,8 @@ class Catalogue:
     """Whether each item's text is long enough to be found without its answer."""
     twin: np.ndarray
     """For each token, the one that stands for it among the rule grams."""
+    short_sieves: list[tuple[int, np.ndarray]]
+    """Of the openings in `index.short`, by their length."""
 
 
 def _lookup(hashes: np.ndarray, places: np.ndarray) -> matching.Lookup:
@@ -53,15 +57,45 @@ def _lookup(hashes: np.ndarray, places: np.ndarray) -> matching.Lookup:
     return matching.Lookup(entries, np.cumsum(counts, dtype=np.int32), shift)
 
 
+def without_options(text: str) -> str:
+    """The question before a list of lettered options; empty where there is no such list."""
+    return text[: found.start()] if "\n" in text and (found := _OPTIONS.search(text)) else ""
+
+
+def groups(benchmark: Benchmark) -> Iterator[tuple[np.ndarray, Benchmark]]:
+    """The items in groups that each fit one index, with their places. A task is cut only if it must be, and evenly,
+    since its instructions are known by how many of its items share them."""
+    columns = [*benchmark.fields.values(), map(without_options, benchmark.fields["text"])]
+    if 2 * sum(len(text) + 1 for column in columns[:-1] for text in column) <= MAX_TOKENS:
+        yield np.arange(len(benchmark.tasks)), benchmark
+        return
+    sizes = np.array(
+        [len(tokenise(" ".join(texts).encode(errors="replace"))[0]) for texts in zip(*columns, strict=True)]
+    )
+    by_task = defaultdict(list)
+    for place, task in enumerate(benchmark.tasks):
+        by_task[task].append(place)
+    filled: list[list[int]] = [[]]
+    for places in map(np.array, by_task.values()):
+        count = max(1, -(-sizes[places].sum() // MAX_TOKENS))
+        while count < len(places) and any(sizes[places[k::count]].sum() > MAX_TOKENS for k in range(count)):
+            count += 1
+        for share in (places[k::count].tolist() for k in range(min(count, len(places)))):
+            if filled[-1] and sizes[filled[-1] + share].sum() > MAX_TOKENS:
+                filled.append([])
+            filled[-1] += share
+    for number, group in enumerate(map(sorted, filled)):
+        fields = {name: [column[k] for k in group] for name, column in benchmark.fields.items()}
+        tasks = [benchmark.tasks[k] for k in group]
+        yield np.array(group), Benchmark(f"{benchmark.key} {number}", tasks, fields, benchmark.reworded)
+
+
 def _strings(benchmark: Benchmark) -> tuple[list[bytes], np.ndarray, np.ndarray]:
     """The distinct strings, the group (task and field) of each, and the items' strings by field (−1: none).
 
     A fourth column holds the question without its options, where the text lists some.
     """
-    stems = [
-        text[: found.start()] if "\n" in text and (found := _OPTIONS.search(text)) else ""
-        for text in benchmark.fields["text"]
-    ]
+    stems = list(map(without_options, benchmark.fields["text"]))
     known: dict[tuple[int, str], int] = {}
     groups: dict[tuple[int, str], int] = {}
     columns = [
@@ -128,16 +162,29 @@ def _rule_grams(words: Words, questions: np.ndarray) -> tuple[matching.Lookup, n
     """Where each run of `RULE_GRAM` tokens of the items' texts is, each token's stand-in, and a seed inside each."""
     tokens, bounds = words.texts.tokens, words.texts.bounds
     places, _ = ranges(bounds[:-1][questions], bounds[1:][questions] - SEED + 1)
-    seeds, places = (
-        words.seeds[places[places % (RULE_GRAM - SEED + 1) == 0]],
-        places[words.room[places] >= RULE_GRAM],
-    )
+    opens_short = np.isin(places, bounds) & (words.room[places] < RULE_GRAM)
+    seeds = words.seeds[places[(places % (RULE_GRAM - SEED + 1) == 0) | opens_short]]
+    places = places[words.room[places] >= RULE_GRAM]
     # An instruction is noted once, not once for each item.
     twin, full = np.arange(len(tokens)), places[(words.room[places] == RULE_RUN) & words.shared[places]]
     _, earliest, same = np.unique(grams(tokens, RULE_RUN)[full], return_index=True, return_inverse=True)
     twin[full] = full[earliest][same]
     places = places[twin[places] == places]
     return _lookup(grams(tokens, RULE_GRAM)[places], places), twin, seeds
+
+
+def _short(words: Words, questions: np.ndarray) -> tuple[matching.Lookup, list[tuple[int, np.ndarray]]]:
+    """The openings of the texts that are too short for a rule gram, which the GPT-3 rule matches whole."""
+    tokens, start, size = (
+        words.texts.tokens,
+        words.texts.bounds[:-1][questions],
+        np.diff(words.texts.bounds)[questions],
+    )
+    start, size = (each[(size > 0) & (size < RULE_GRAM)] for each in (start, np.minimum(size, SEED)))
+    hashes = np.array(
+        [grams(tokens[at : at + n], n)[0] for at, n in zip(start, size.tolist(), strict=True)], np.uint64
+    )
+    return _lookup(hashes, start), [(n, matching.sieve_of(hashes[size == n])) for n in np.unique(size).tolist()]
 
 
 _latest: dict[str, Catalogue] = {}
@@ -152,6 +199,7 @@ def catalogue(benchmark: Benchmark) -> Catalogue:
     parts, links, stands_alone = choose(words, fields)
     hashes, owners = _seeds(words, parts)
     rule_grams, twin, text_seeds = _rule_grams(words, np.unique(fields[:, 0]))
+    short, short_sieves = _short(words, np.unique(fields[:, 0]))
     index = matching.Index(
         words.texts.tokens,
         words.weight,
@@ -163,10 +211,11 @@ def catalogue(benchmark: Benchmark) -> Catalogue:
         matching.sieve_of(text_seeds),
         _lookup(hashes, owners),
         rule_grams,
+        short,
         *_pairs(words, parts, benchmark.reworded),
     )
     _latest.clear()
     _latest[benchmark.key] = built = Catalogue(
-        index, words.texts.bounds, fields[:, 0], links, stands_alone, twin
+        index, words.texts.bounds, fields[:, 0], links, stands_alone, twin, short_sieves
     )
     return built

@@ -62,6 +62,7 @@ class Index(NamedTuple):
     rule_sieve: np.ndarray  # of a seed inside every rule gram
     seeds: Lookup  # to parts
     rule_grams: Lookup  # to tokens
+    short: Lookup  # from the opening of each text that is shorter than a rule gram, to its first token
     stem_sieve: np.ndarray  # of the stems that pairs are made of
     pair_sieve: np.ndarray
     pairs: Lookup  # to a part times 16, plus the pair's points
@@ -385,3 +386,25 @@ def note_runs(
                     run += 1
                 if run >= RULE_GRAM and run > longest[own]:
                     longest[own] = run
+
+
+@compiled
+def note_whole(
+    tokens: np.ndarray,
+    bounds: np.ndarray,
+    places: np.ndarray,
+    hashes: np.ndarray,
+    index: Index,
+    longest: np.ndarray,
+) -> None:
+    """Set `longest` at the first token of each short text that is there whole, opening at one of these `places`."""
+    (entries, starts, shift), document = index.short, 0
+    for k, at in enumerate(places):
+        while bounds[document + 1] <= at:
+            document += 1
+        first, last = _find(entries, starts, shift, hashes[k])
+        for entry in range(first, last):
+            own = i64(entries[entry] & PLACES)
+            size = i64(index.room[own])
+            if _occurs(index.tokens[own : own + size], tokens[at : min(at + size, bounds[document + 1])]) == 0:
+                longest[own] = size

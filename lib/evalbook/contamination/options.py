@@ -8,12 +8,14 @@ from pydantic import Field
 from evalbook.contamination.membership_options import MembershipOptions
 from evalbook.options import Names, Options
 
+ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
 
 class ContaminationOptions(Options):
     """Settings of the contamination pillar."""
 
     corpus: list[str] = Field(default_factory=list)
-    """Training data of every model: files, folders, globs or URLs of JSON Lines, Parquet or text."""
+    """Training data of every model: files, folders, globs or URLs of JSON Lines, Parquet, Arrow or text."""
     model_corpus: dict[str, Names] = Field(default_factory=dict)
     """Further training data of single models, by model."""
     fields: list[str] = Field(default_factory=lambda: ["text"], min_length=1)
@@ -25,6 +27,12 @@ class ContaminationOptions(Options):
     """The items' own names for those columns, where they differ."""
     reworded: bool = True
     """Whether to look for reworded items as well as copies."""
+    semantic: bool = False
+    """Whether to search by meaning too, for reworded, translated and short items. Needs the extra `semantic`."""
+    encoder: str = ENCODER
+    """The sentence encoder of that search: a name on the Hugging Face Hub, or a folder."""
+    encode: Literal["auto", "all", "candidates"] = "auto"
+    """What that search encodes. `auto` is all of a corpus of up to 10 MB, and the best candidates of a larger one."""
     threshold: float = Field(default=0.65, ge=0.5, le=1)
     """The share of an item's text that makes a copy."""
     near: float = Field(default=1 / 3, ge=0, le=1)

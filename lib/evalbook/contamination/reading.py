@@ -4,20 +4,19 @@ import codecs
 import contextlib
 import io
 import itertools
-import lzma
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import orjson
 
+from evalbook.contamination import records, streams
 from evalbook.contamination.corpus import BLOCK, Shard
 from evalbook.errors import InputError
 
 LONG = 4 * BLOCK  # a longer line or document is scanned piece by piece
 OVERLAP = 1 << 14  # bytes that neighbouring pieces share, so that no item is cut in two
-_NOT_TEXT = (b"\x1f\x8b", b"(\xb5/\xfd", b"BZh91AY", b"%PDF-")  # binary files that may open without a zero byte
+_NOT_TEXT = (*streams.SIGNATURES, b"%PDF-")  # binary files that may open without a zero byte
 UNPARSED = ""
 PLACES = 20  # faults of one shard whose places are kept
 NOT_JSON, NO_TEXT, EMPTY = (
@@ -34,30 +33,23 @@ class Batch(NamedTuple):
     lines: Sequence[int]
     own: tuple[int, int] | None = None
     """For running text: the one document has many lines, and only matches that start in these bytes are its own."""
+    offset: int = 0
+    """For running text: the byte of the file at which the document starts."""
+    record_id: Callable[[int], str] = lambda line: ""
+    """The own id of the record at a line. It is looked up only for the few that match."""
 
 
-def _strings(value: Any) -> Iterator[str]:
-    """Every string inside a value, such as the turns of a conversation."""
-    if isinstance(value, bytes):
-        yield value.decode(errors="replace")
-    elif isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _strings(part)
+def _id_in(line: bytes) -> str:
+    with contextlib.suppress(ValueError):
+        if isinstance(record := orjson.loads(line), dict):
+            return records.own_id(record)
+    return ""
 
 
-def _batched(documents: Iterable[tuple[int, bytes]]) -> Iterator[Batch]:
-    texts, lines, size = [], [], 0
-    for line, document in documents:
-        for start in range(0, len(document), LONG):
-            texts.append(document[start : start + LONG + OVERLAP])
-            lines.append(line)
-            if (size := size + len(texts[-1])) >= BLOCK:
-                yield Batch(texts, lines)
-                texts, lines, size = [], [], 0
-    if texts:
-        yield Batch(texts, lines)
+def holds_records(shard: Shard, head: bytes) -> bool:
+    """Whether a file that opens so is JSON Lines. An indented JSON file has a brace alone on its first line."""
+    opening = head.removeprefix(codecs.BOM_UTF8).lstrip().replace(b" ", b"")
+    return shard.format == "jsonl" or (shard.format is None and opening.startswith(b'{"'))
 
 
 @dataclass
@@ -66,6 +58,8 @@ class Reader:
 
     shard: Shard
     fields: Sequence[str]
+    block: int = field(default_factory=lambda: BLOCK)
+    """Bytes in a batch, and so in a stripe's turn."""
     lines: int = 0
     """Lines (or rows) passed, whichever stripe they are in."""
     documents: int = 0
@@ -87,73 +81,57 @@ class Reader:
     def _mine(self, number: int) -> bool:
         return number % self.shard.stripes == self.shard.stripe
 
-    @contextlib.contextmanager
-    def _raw(self) -> Iterator[IO[bytes]]:
-        filesystem, path = self.shard.filesystem, self.shard.path
-        with Path(path).open("rb") if filesystem is None else filesystem.open(path, "rb") as raw:
-            yield raw
-
-    def _buffered(self, raw: Any) -> io.BufferedReader:
-        if self.shard.compression == "xz":
-            return io.BufferedReader(lzma.LZMAFile(raw), BLOCK)
-        if self.shard.compression:
-            import pyarrow as pa
-
-            # Unlike zstandard's reader, this one raises when a stream stops early.
-            raw = pa.CompressedInputStream(pa.PythonFile(raw, "r"), self.shard.compression)
-        return raw if isinstance(raw, io.BufferedReader) else io.BufferedReader(raw, BLOCK)
-
     def batches(self) -> Iterator[Batch]:
         """Raises `InputError` where the file cannot be read to its end."""
-        if self.shard.texts is not None:
-            yield from self._rows({UNPARSED: self.shard.texts})
+        if (texts := self.shard.texts) is not None:
+            step = max(1, self.block * len(texts) // max(1, self.shard.size))
+            for number, at in enumerate(range(0, len(texts), step)):
+                if self._mine(number):
+                    self.lines = at
+                    yield from self._rows({self.fields[0]: texts[at : at + step]})
+            self.lines, self.filled = len(texts), {UNPARSED} if self.filled else set()
             return
-        try:
-            with self._raw() as raw:
-                if self.shard.format == "parquet":
-                    yield from self._parquet(raw)
-                    return
-                if self.shard.compression and not self.shard.size and self.shard.filesystem is None:
-                    raise EOFError("it is empty")
-                stream = self._buffered(raw)
-                head = stream.peek(BLOCK)[:4096]
-                if b"\0" in head[:64] or head.count(b"\0") > 8 or head.startswith(_NOT_TEXT):
-                    raise InputError(
-                        "not UTF-8 text: it is binary, UTF-16, or compressed under a name that does not say so."
-                    )
-                if head.startswith(b"version https://git-lfs"):
-                    raise InputError("a Git LFS pointer, not the data. Run `git lfs pull`.")
-                if not head:
-                    self._fault(1, EMPTY)
-                # An indented JSON file opens with a brace alone on its line; its text is read like any other.
-                records = head.removeprefix(codecs.BOM_UTF8).lstrip().replace(b" ", b"").startswith(b'{"')
-                as_lines = self.shard.format == "jsonl" or (self.shard.format is None and records)
-                if not as_lines and len(head) - len(head.decode(errors="ignore").encode()) > 3 + len(head) / 50:
-                    raise InputError("not UTF-8 text. Convert it, or its words cannot be recognised.")
-                yield from self._json_lines(stream) if as_lines else self._text(stream)
-        except InputError:
-            raise
-        except (OSError, EOFError, ValueError, lzma.LZMAError) as error:
-            raise InputError(
-                f"truncated, damaged or unreadable: {getattr(error, 'strerror', None) or error}."
-            ) from error
+        with streams.opened(self.shard) as stream:
+            if self.shard.columnar:
+                yield from self._columnar(stream)
+                return
+            head = stream.peek(4096)[:4096]
+            if b"\0" in head[:64] or head.count(b"\0") > 8 or head.startswith(_NOT_TEXT):
+                raise InputError(
+                    "not UTF-8 text: it is binary, UTF-16, or compressed under a name that does not say so."
+                )
+            if head.startswith(b"version https://git-lfs"):
+                raise InputError("a Git LFS pointer, not the data. Run `git lfs pull`.")
+            page = head.lstrip().lower().startswith((b"<!doctype html", b"<html"))
+            if page and self.shard.on_web and not self.shard.name.endswith((".html", ".htm")):
+                raise InputError(
+                    "a web page, not the data. Give the files' own URLs, or a folder's with its last slash."
+                )
+            if not head:
+                self._fault(1, EMPTY)
+            as_lines = holds_records(self.shard, head)
+            if not as_lines and len(head) - len(head.decode(errors="ignore").encode()) > 3 + len(head) / 50:
+                raise InputError("not UTF-8 text. Convert it, or its words cannot be recognised.")
+            yield from self._json_lines(stream) if as_lines else self._text(stream)
 
     def _text(self, stream: io.BufferedReader) -> Iterator[Batch]:
         start, stop, before = self.shard.start, self.shard.stop, b""
         if start:
             stream.seek(start - OVERLAP)
             before = stream.read(OVERLAP)
-        block = stream.read(BLOCK)
+        block = stream.read(self.block)
         self.filled.add(UNPARSED)
         for number in itertools.count():
-            if not block or (stop is not None and start + number * BLOCK >= stop):
+            if not block or (stop is not None and start + number * self.block >= stop):
                 return
-            following = stream.read(BLOCK)
+            following = stream.read(self.block)
             if self._mine(number):
                 self.size += len(block)
                 self.documents += start == number == 0
                 first, own = self.lines + 1 - before.count(b"\n"), (len(before), len(before) + len(block))
-                yield Batch([before + block + following[:OVERLAP]], [first], own)
+                yield Batch(
+                    [before + block + following[:OVERLAP]], [first], own, start + number * self.block - own[0]
+                )
             self.lines += block.count(b"\n")
             before, block = block[-OVERLAP:], following
 
@@ -167,7 +145,7 @@ class Reader:
                 if rest.endswith(b"\n"):
                     break
         for number in itertools.count():
-            block = stream.read(BLOCK if stop is None else max(0, min(BLOCK, stop - at)))
+            block = stream.read(self.block if stop is None else max(0, min(self.block, stop - at)))
             if not block:
                 return
             lines = io.BytesIO(block if at else block.removeprefix(codecs.BOM_UTF8)).readlines() or [b"\n"]
@@ -192,19 +170,19 @@ class Reader:
 
     def _parsed(self, lines: list[bytes], first: int) -> Batch:
         loads, name, numbers = orjson.loads, self.fields[0], range(first, first + len(lines))
+        texts: list[bytes] = []
         if len(self.fields) == 1:
             with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
                 texts = [loads(line)[name].encode() for line in lines]
-                self.documents += len(texts)
-                if any(texts):
-                    self.filled.add(name)
-                elif lines:
-                    self.others = self.others or list(loads(lines[0]))
-                return Batch(texts, numbers)
-        return Batch(list(map(self._document, lines, numbers)), numbers)
+        if texts and all(texts):
+            self.documents += len(texts)
+            self.filled.add(name)
+        else:
+            texts = list(map(self._document, lines, numbers))
+        return Batch(texts, numbers, record_id=lambda line: _id_in(lines[line - first]))
 
     def _texts_of(self, record: dict[str, Any]) -> list[str]:
-        found = {name: list(_strings(value)) for name, value in record.items()}
+        found = records.texts(record, self.fields)
         self.filled.update(name for name, texts in found.items() if any(texts))
         return [each for texts in found.values() for each in texts]
 
@@ -220,46 +198,55 @@ class Reader:
             return line
         fields = record if isinstance(record, dict) else {}
         self.others = self.others or list(fields)
-        if not (found := self._texts_of({name: fields.get(name) for name in self.fields})):
+        if not (found := self._texts_of(fields)):
             self._fault(number, NO_TEXT)
             return line
         self.documents += 1
         return "\n".join(found).encode()
 
-    def _parquet(self, raw: IO[bytes]) -> Iterator[Batch]:
-        import pyarrow.parquet as pq
+    def _columnar(self, stream: IO[bytes]) -> Iterator[Batch]:
+        from evalbook.contamination.columnar import Columnar
 
-        file = pq.ParquetFile(raw, buffer_size=BLOCK, pre_buffer=False)
-        self.others = file.schema_arrow.names
-        if not (columns := [name for name in self.fields if name in self.others]):
+        file = Columnar(stream, str(self.shard.format))
+        self.others = names = file.schema.names
+        chat = records.is_chat(names, self.fields)
+        if not (columns := [name for name in names if chat or name in self.fields]):
             self._fault(1, NO_TEXT)
             return
-        if not file.metadata.num_rows:
+        columns += [name for name in [records.id_field(names)] if name and name not in columns]
+        for table in file.rows(columns, self.block, self.shard.stripe, self.shard.stripes):
+            if isinstance(table, int):
+                self.lines += table
+            else:
+                yield from self._rows(table.to_pydict())
+        if not self.lines:
             self._fault(1, EMPTY)
-        by_group = file.num_row_groups >= 4 * self.shard.stripes
-        for group in range(file.num_row_groups):
-            about = file.metadata.row_group(group)
-            if by_group and not self._mine(group):
-                self.lines += about.num_rows
-                continue
-            rows = min(256, max(1, BLOCK * about.num_rows // max(about.total_byte_size, 1)))
-            for number, table in enumerate(file.iter_batches(rows, [group], columns, use_threads=False)):
-                if by_group or self._mine(number):
-                    yield from self._rows(table.to_pydict())
-                else:
-                    self.lines += len(table)
 
     def _rows(self, columns: dict[str, Sequence[Any]]) -> Iterator[Batch]:
-        self.filled.update(name for name, column in columns.items() if any(_strings(column)))
+        first, count = self.lines + 1, len(next(iter(columns.values())))
+        self.lines += count
 
-        def documents() -> Iterator[tuple[int, bytes]]:
-            for row in zip(*columns.values(), strict=True):
-                self.lines += 1
-                if found := row if len(row) == 1 and isinstance(row[0], str) else list(_strings(row)):
-                    document = "\n".join(found).encode(errors="replace")
-                    self.documents, self.size = self.documents + 1, self.size + len(document)
-                    yield self.lines, document
-                else:
-                    self._fault(self.lines, "no text in the field")
+        def record(line: int) -> dict[str, Any]:
+            return {name: column[line - first] for name, column in columns.items()}
 
-        return _batched(documents())
+        def record_id(line: int) -> str:
+            return records.own_id(record(line))
+
+        plain = columns.get(self.fields[0], ()) if len(self.fields) == 1 else ()
+        if simple := bool(plain) and all(isinstance(each, str) and each for each in plain):
+            self.filled.add(self.fields[0])
+        texts, lines, size = [], [], 0
+        for line in range(first, first + count):
+            if not (found := [plain[line - first]] if simple else self._texts_of(record(line))):
+                self._fault(line, "no text in the field")
+                continue
+            document = "\n".join(found).encode(errors="replace")
+            self.documents, self.size = self.documents + 1, self.size + len(document)
+            for start in range(0, len(document), LONG):
+                texts.append(document[start : start + LONG + OVERLAP])
+                lines.append(line)
+                if (size := size + len(texts[-1])) >= 2 * self.block:
+                    yield Batch(texts, lines, record_id=record_id)
+                    texts, lines, size = [], [], 0
+        if texts:
+            yield Batch(texts, lines, record_id=record_id)

@@ -25,6 +25,7 @@ def measures(catalogue: Catalogue, longest: np.ndarray, tasks: list[str]) -> pd.
     gpt3 = np.zeros(len(words), bool)
     for length in np.unique(n):
         gpt3 |= (n == length) & (count(runs >= length) > 0)
+    gpt3 |= (words < RULE_GRAM) & (count(runs > 0) > 0)  # a shorter text is matched whole
     covered, places = np.zeros(len(runs), bool), np.flatnonzero(runs >= LLAMA_RUN)
     for k in range(LLAMA_RUN):  # a longer run holds a run of this length at each of its places
         covered[places + k] = True

@@ -4,26 +4,27 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
 from evalbook import text
 from evalbook.cache import Cache, user_cache
-from evalbook.contamination.corpus import Shard, find_files
+from evalbook.contamination.corpus import Shard, find_files, unpacked_size
+from evalbook.contamination.encoder import Source, locate
 from evalbook.contamination.items import as_items
-from evalbook.contamination.statuses import COPY, NOT_FOUND, REWORDED, TOO_SHORT
+from evalbook.contamination.options import ENCODER
+from evalbook.contamination.statuses import COPY, KINDS, REWORDED, SIMILAR, TOO_SHORT
 from evalbook.errors import InputError
 from evalbook.sections import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from evalbook.contamination.index import Benchmark
-    from evalbook.contamination.shards import Settings
-
 MAX_KEPT = 200_000  # matches in all, by default
+SMALL = 10**7  # bytes of a corpus that is encoded in full, by default
+TABLES = ("items", "matches", "files", "faults", "marks", "about")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,12 +32,13 @@ class Scan:
     """What a corpus holds of a benchmark."""
 
     items: pd.DataFrame
-    """Index `item`. `status` is copy, reworded, not found or too short. `similarity` is that of the best match,
+    """Index `item`. `status` is copy, reworded, similar, not found or too short. `similarity` is that of the best match,
     `documents` counts those that hold the item's most often found part, and `copied` is the highest threshold
     at which the item is a copy (0 if below 0.5). `gpt3`, `palm` and `llama2` are for `rules`."""
     matches: pd.DataFrame
-    """Each item's best `keep` matches: `item`, `file`, `line` (from 1; the row in Parquet), `kind` (copy or
-    reworded), `similarity`, `excerpt` and `part` (text, answer or passage)."""
+    """Each item's best `keep` matches: `item`, `file`, `line` (from 1; the row in Parquet and Arrow), `record_id`
+    (the record's own, if it has one), `kind` (copy, reworded or similar), `similarity`, `excerpt` and `part` (text,
+    answer or passage)."""
     files: pd.DataFrame
     """`file`, `documents`, `bytes` (decompressed) and `bad_lines`."""
     faults: pd.DataFrame
@@ -44,6 +46,27 @@ class Scan:
     threshold: float
     reworded: bool
     keep: int
+    encoded: Literal["all", "candidates"] | None = None
+    """How much of the corpus the search by meaning encoded; None where there was no such search."""
+    by_chance: float = 0.0
+    """How many `similar` matches to expect among the corpus's look-alikes if none of them were a leak."""
+    removed: pd.DataFrame | None = None
+    """After cleaning, a row for each record that was left out: `file`, `line`, `record_id`, and the `item`, `kind` and
+    `similarity` of its surest match."""
+
+    @property
+    def tiers(self) -> str:
+        """'copies and rewordings, by their words': what was looked for."""
+        by_words = f"copies{' and rewordings' * self.reworded}, by their words"
+        how = {
+            "all": "with all of the text encoded",
+            "candidates": "with only the best candidates encoded, which misses translations",
+        }
+        return (
+            f"{by_words}, and for similar passages, by meaning ({how[self.encoded]})"
+            if self.encoded
+            else by_words
+        )
 
     @property
     def scope(self) -> str:
@@ -64,15 +87,25 @@ class Scan:
 
     def __repr__(self) -> str:
         counts, total = self.items["status"].value_counts(), text.count(len(self.items), "item")
-        copies, reworded, short = (counts.get(status, 0) for status in (COPY, REWORDED, TOO_SHORT))
+        copies, reworded, similar, short = (counts.get(status, 0) for status in (*KINDS, TOO_SHORT))
         if short == len(self.items):
             return f"All {total} are too short to tell from chance in {self.scope}. {self.caveat}".strip()
-        found = f"{copies:,} copied" + (f" and {reworded:,} reworded" if self.reworded else "")
+        kinds = [
+            f"{copies:,} copied",
+            f"{reworded:,} {REWORDED}" * self.reworded,
+            f"{similar:,} {SIMILAR}" * bool(self.encoded),
+        ]
+        most = self.items["documents"].max()
         sentences = [
-            f"Of {total}, found {found} in {self.scope}."
-            if copies or reworded
+            f"Of {total}, found {text.listing(list(filter(None, kinds)))} in {self.scope}."
+            if copies or reworded or similar
             else f"No overlap with {text.count(len(self.items) - short, 'item')} found in {self.scope}.",
-            "" if self.reworded else "Reworded items were not looked for.",
+            f"Looked for {self.tiers}.",
+            f"Chance would explain about {self.by_chance:.0f} of the similar ones."
+            if similar and self.by_chance > 0.5
+            else "",
+            f"Only the best {self.keep:,} matches of an item are listed (`keep`); one is in {most:,} documents."
+            * bool(most > self.keep),
             f"Too short to tell from chance, and so not ruled out: {short:,} of {total}." if short else "",
             self.caveat,
         ]
@@ -119,57 +152,55 @@ def _fingerprint(*columns: Sequence[str]) -> str:
 
 
 def _tables(
-    benchmark: "Benchmark",
-    settings: "Settings",
+    table: pd.DataFrame,
     files: Sequence[Shard],
+    reworded: bool,
+    settings: tuple[tuple[str, ...], float, int, bool],
+    source: Source | None,
+    everything: bool,
     jobs: int,
     scheduler: str | None,
-    cache: Cache | None,
-) -> list[pd.DataFrame]:
-    """The four frames of a `Scan`, with items named by their places."""
-    from evalbook.contamination.index import FIELDS, catalogue
-    from evalbook.contamination.rules import measures
-    from evalbook.contamination.totals import add_up
-
-    totals, known = add_up(benchmark, settings, files, jobs, scheduler, cache), catalogue(benchmark)
-    links = pd.DataFrame(known.links, columns=["item", "id", "part"])
-    rows = [
-        (part, reworded, -similarity, file, totals.line(file, start, line), excerpt)
-        for part, found in totals.matches.items()
-        for reworded, similarity, file, start, line, excerpt in found
-    ]
-    kinds = {"id": int, "kind": int, "similarity": float, "file": int, "line": int, "excerpt": "str"}
-    matches = links.merge(pd.DataFrame(rows, columns=list(kinds)).astype(kinds), on="id")
-    order = ["item", "kind", "similarity", "file", "line", "part", "id"]
-    matches = matches.sort_values(order, ascending=[name != "similarity" for name in order])
-    matches = matches.drop_duplicates(["item", "file", "line"]).groupby("item").head(settings.keep)
-    for name, labels in (("kind", [COPY, REWORDED]), ("part", FIELDS), ("file", [file.name for file in files])):
-        matches[name] = pd.array(np.array(labels, object)[matches[name]], "str")
-    best = matches.drop_duplicates("item").set_index("item").reindex(range(len(benchmark.tasks)))
-    items = pd.DataFrame(
-        {"status": best["kind"].fillna(pd.Series(np.where(known.stands_alone, NOT_FOUND, TOO_SHORT)))}
+    store: Cache | None,
+) -> dict[str, pd.DataFrame]:
+    """A whole scan is stored too, so that reading it back needs neither numba, an index nor an encoder."""
+    tasks = table["task"].tolist() if "task" in table else [""] * len(table)
+    parts = {name: table[name].tolist() for name in ("text", "answer", "passage")}
+    key, state = f"{_fingerprint(tasks, *parts.values())} {reworded}", _state(files)
+    whole = (
+        store.key(key, settings, source, everything, state)
+        if store and all(file.version for file in files)
+        else ""
     )
-    items["similarity"] = best["similarity"]
-    for name, values, kind in (("documents", totals.documents, int), ("copied", totals.best, float)):
-        by_part = pd.Series(dict(values), dtype=kind).reindex(links["id"], fill_value=0)
-        items[name] = by_part.groupby(links["item"].to_numpy()).max().reindex(items.index, fill_value=0)
-    counts = [
-        (file.name, each["documents"], each["size"], each["bad"])
-        for file, each in zip(files, totals.counts, strict=True)
-    ]
-    faults = [
-        (files[file].name, totals.line(file, start, line), cause)
-        for file, found in enumerate(totals.faults)
-        for start, line, cause in found
-    ]
-    return [
-        items.join(measures(known, totals.longest, benchmark.tasks)),
-        matches[["item", "file", "line", "kind", "similarity", "excerpt", "part"]].reset_index(drop=True),
-        pd.DataFrame(counts, columns=["file", "documents", "bytes", "bad_lines"]),
-        pd.DataFrame(faults, columns=["file", "line", "cause"]).astype(
-            {"file": "str", "line": int, "cause": "str"}
-        ),
-    ]
+    stored = {name: store.get_frame(whole + name) for name in TABLES} if store and whole else {}
+    if stored and all(frame is not None for frame in stored.values()):
+        return stored
+    from evalbook.contamination import tiers
+
+    benchmark, work = tiers.Benchmark(key, tasks, parts, reworded), tiers.Work(files, jobs, scheduler, store)
+    frames = tiers.tables(benchmark, tiers.Settings(*settings), work, source, everything)
+    return {name: store.put_frame(whole + name, frames[name]) for name in TABLES} if store and whole else frames
+
+
+def _state(files: Sequence[Shard]) -> list[tuple]:
+    return [(file.name, file.path, file.size, file.version) for file in files]
+
+
+def _files(corpus: str | Path | Sequence[str | Path] | pd.Series, folder: Path) -> list[Shard]:
+    """The data files first, then those that describe them."""
+    if isinstance(corpus, pd.Series):
+        texts = corpus.fillna("").astype("str").tolist()
+        return [
+            Shard(str(corpus.name or "documents"), "", sum(map(len, texts)), _fingerprint(texts), texts=texts)
+        ]
+    files = find_files([corpus] if isinstance(corpus, str | Path) else list(corpus), folder)
+    return sorted(files, key=lambda file: not file.data)
+
+
+def _named(frame: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """A frame whose `item` is a place in `table`, with that item's id and task."""
+    places = frame["item"].to_numpy()
+    frame = frame.assign(item=table["item"].array.take(places))
+    return frame.assign(task=table["task"].astype("str").array.take(places)) if "task" in table else frame
 
 
 def scan(
@@ -178,6 +209,10 @@ def scan(
     reworded: bool = True,
     jobs: int = 1,
     *,
+    semantic: bool = False,
+    encoder: str | Path = ENCODER,
+    encode: Literal["auto", "all", "candidates"] = "auto",
+    clean: str | Path | None = None,
     threshold: float = 0.65,
     fields: str | Sequence[str] = "text",
     columns: Mapping[str, str] | None = None,
@@ -189,10 +224,15 @@ def scan(
     """Look for each item, its answer and its passage in a corpus.
 
     `items` has `item` and `text`, and optionally `answer`, `passage` and `task`; `columns` gives other names.
-    `corpus` is files, folders, globs or fsspec URLs (relative to `folder`) of JSON Lines, Parquet or text, with
-    the text under `fields`; or a Series of documents. An item is a copy when a `threshold` share of one of its
+    `corpus` is files, folders, globs or fsspec URLs (relative to `folder`) of JSON Lines, Parquet, Arrow or
+    text, with the text under `fields` (chat records need none); or a Series of documents.
+    An item is a copy when a `threshold` share of one of its
     parts is found, or about 50 words of it verbatim. At most `keep` matches of an item are listed (by default
     100, fewer for thousands of items). The work runs on `jobs` cores, or on the Dask cluster at `scheduler`.
+
+    `semantic` also searches by meaning, with a sentence `encoder` from the Hub or a folder. It will `encode` all of a
+    corpus of up to 10 MB, and only the best candidates of a larger one. `clean` names a new folder, in which to write
+    the corpus without every matching record.
 
     A file that is truncated or lacks the text raises `InputError`, after the others are scanned and cached.
     """
@@ -202,39 +242,53 @@ def scan(
         raise InputError(
             "`threshold` must be from 0.5 to 1, `keep` and `jobs` at least 1, and `fields` not empty."
         )
-    if isinstance(corpus, pd.Series):
-        texts = corpus.fillna("").astype("str").tolist()
-        files = [Shard(str(corpus.name or "documents"), "", 0, _fingerprint(texts), texts=texts)]
-    else:
-        files = find_files([corpus] if isinstance(corpus, str | Path) else list(corpus), Path(folder))
-    tasks = table["task"].tolist() if "task" in table else [""] * len(table)
-    parts = {name: table[name].tolist() for name in ("text", "answer", "passage")}
-    key = f"{_fingerprint(tasks, *parts.values())} {reworded}"
-    store = user_cache() if cache is True else cache or None
-    # A whole scan is stored too, so that reading it back needs neither numba nor an index.
-    state = [(file.name, file.path, file.size, file.version) for file in files]
-    whole = (
-        store.key(key, fields, threshold, keep, state) if store and all(file.version for file in files) else ""
-    )
-    frames = [store.get_frame(f"{whole}{k}") for k in range(4)] if store and whole else [None]
-    if any(frame is None for frame in frames):
-        from evalbook.contamination.index import Benchmark
-        from evalbook.contamination.shards import Settings
+    if encode not in ("auto", "all", "candidates"):
+        raise InputError("`encode` must be auto, all or candidates.")
+    shipped = _files(corpus, Path(folder))
+    files = [file for file in shipped if file.data]
+    if target := clean and Path(folder, Path(clean).expanduser()):
+        from evalbook.contamination import cleaning
 
-        frames = _tables(
-            Benchmark(key, tasks, parts, reworded),
-            Settings(fields, threshold, keep),
-            files,
-            jobs,
-            scheduler,
-            store,
+        cleaning.places(shipped, target)  # refuses now, not after the scan
+    source = locate(str(encoder), Path(folder)) if semantic else None
+    small = unpacked_size(files) <= SMALL and all(file.size or not file.on_web for file in files)
+    everything = semantic and (encode == "all" or (encode == "auto" and small))
+    store, settings = (
+        user_cache() if cache is True else cache or None,
+        (fields, threshold, keep, semantic or bool(target)),
+    )
+    found = _tables(table, files, reworded, settings, source, everything, jobs, scheduler, store)
+    removed = None
+    if target:
+
+        def search(written: list[Shard]) -> pd.DataFrame:
+            if not any(file.size for file in written):
+                return found["marks"].head(0)
+            return _tables(table, written, reworded, settings, None, False, jobs, None, None)["marks"]
+
+        def unchanged() -> bool:
+            return _state(_files(corpus, Path(folder))) == _state(shipped)
+
+        marks = cleaning.clean(shipped, found["marks"], target, jobs, search, unchanged)
+        marks = marks[~marks.duplicated(["file", "line"]) | (marks["line"] < 0)].drop(columns=["start", "stop"])
+        names, lines = (
+            [files[k].name for k in marks["file"]],
+            marks["line"].astype("Int64").mask(marks["line"] < 0),
         )
-        if store and whole:
-            frames = [store.put_frame(f"{whole}{k}", frame) for k, frame in enumerate(frames)]
-    found: list[pd.DataFrame] = frames
-    statuses, matches = found[0].set_axis(pd.Index(table["item"], name="item")), found[1]
-    places = matches["item"].to_numpy()
-    matches["item"] = table["item"].array.take(places)
+        removed = _named(marks.assign(file=pd.array(names, "str"), line=lines), table).reset_index(drop=True)
+    statuses = found["items"].set_axis(pd.Index(table["item"], name="item"))
     if "task" in table:
-        statuses["task"], matches["task"] = tasks, table["task"].astype("str").array.take(places)
-    return Scan(statuses, matches, found[2], found[3], threshold, reworded, keep)
+        statuses["task"] = table["task"].tolist()
+    encoded: Literal["all", "candidates"] = "all" if everything else "candidates"
+    return Scan(
+        statuses,
+        _named(found["matches"], table),
+        found["files"],
+        found["faults"],
+        threshold,
+        reworded,
+        keep,
+        encoded if semantic else None,
+        float(found["about"]["by_chance"].iloc[0]),
+        removed,
+    )

@@ -25,10 +25,12 @@ class Settings:
     fields: tuple[str, ...]
     threshold: float
     keep: int
+    every: bool = False
+    """Whether to mark every match, beside listing the best."""
 
 
 class Tally(NamedTuple):
-    """What a shard holds, in plain values. Its size does not grow with the shard's."""
+    """What a shard holds, in plain values. Apart from `marks`, its size does not grow with the shard's."""
 
     lines: int = 0
     documents: int = 0
@@ -38,9 +40,23 @@ class Tally(NamedTuple):
     others: Sequence[str] = ()  # the fields of a record
     filled: Sequence[str] = ()  # the wanted fields that held some text
     parts: Sequence = ()  # (part, best score as a copy, documents with a match)
-    matches: Sequence = ()  # (part, whether a copy, similarity, line, excerpt)
+    matches: Sequence = ()  # (part, kind, similarity, line, record id, excerpt)
     runs: Sequence = ((), ())  # tokens of the items, and the longest run from each
+    marks: Sequence = ()  # (line, part, kind, similarity, record id, first and last byte in running text, score, excerpt)
     error: str = ""
+
+
+def counted(reader: Reader) -> Tally:
+    """The tally of what a reader has passed."""
+    return Tally(
+        reader.lines,
+        reader.documents,
+        reader.size,
+        reader.bad,
+        reader.faults,
+        reader.others,
+        sorted(reader.filled),
+    )
 
 
 def _excerpt(texts: Texts, document: int, start: int, stop: int) -> str:
@@ -52,14 +68,21 @@ def _excerpt(texts: Texts, document: int, start: int, stop: int) -> str:
     return words.replace("\0", " ").lstrip(".,;:!?)").strip()
 
 
+def _kind(rank: float) -> tuple[int, float]:
+    """A hit's place in `KINDS`, and its similarity."""
+    return int(rank < 2), round(rank % 2, 3)
+
+
 @dataclass
 class _Scanner:
     """The running totals of one shard, with a row for each part."""
 
     index: matching.Index
+    short_sieves: list[tuple[int, np.ndarray]]
     settings: Settings
     reworded: bool
     kept: dict[int, list] = field(default_factory=dict)  # a heap of each part's best matches
+    marks: list[tuple] = field(default_factory=list)
     capacity: int = 1024  # hits of one batch
 
     def __post_init__(self) -> None:
@@ -84,6 +107,11 @@ class _Scanner:
         places = matching.sift(seeds, index.sieve)
         in_rules = places[matching.sift(seeds[places], index.rule_sieve)]
         matching.note_runs(tokens, texts.bounds, in_rules, index, self.longest)
+        for length, sieve in self.short_sieves:
+            hashes = seeds[in_rules] if length == matching.SEED else matching.grams(tokens, length)
+            held = matching.sift(hashes, sieve)
+            at = in_rules[held] if length == matching.SEED else held
+            matching.note_whole(tokens, texts.bounds, at, hashes[held], index, self.longest)
         matching.fetch(index.seeds, seeds[places])
         hits = self._found(matching.find_copies, texts, places, seeds[places])
         similarity = hits[:, 3].round(3)
@@ -116,33 +144,41 @@ class _Scanner:
         group = np.cumsum(np.concatenate([[True], apart]))
         chosen = np.lexsort((-rank, group))[np.flatnonzero(np.diff(group, prepend=0))]
         chosen = chosen[own[chosen]]
+        if self.settings.every:
+            for i in np.flatnonzero(own) if batch.own else chosen:
+                span = (
+                    (texts.ends[[start[i], stop[i] - 1]] + [batch.offset - 1, batch.offset]).tolist()
+                    if batch.own
+                    else (-1, -1)
+                )
+                at = int(line[i])
+                self.marks.append(
+                    (at, int(part[i]), *_kind(float(rank[i])), batch.record_id(at), *span, 0.0, "")
+                )
         np.add.at(self.documents, part[chosen], line[chosen] != self.last_line[part[chosen]])
         np.maximum.at(self.last_line, part[chosen], line[chosen])
         for i in chosen[rank[chosen] > self.weakest[part[chosen]]]:
             if rank[i] <= self.weakest[part[i]]:
                 continue
             heap = self.kept.setdefault(int(part[i]), [])
-            match = (float(rank[i]), -int(line[i]), _excerpt(texts, document[i], start[i], stop[i]))
+            excerpt = _excerpt(texts, document[i], start[i], stop[i])
+            match = (float(rank[i]), -int(line[i]), batch.record_id(int(line[i])), excerpt)
             (heapq.heappushpop if len(heap) == self.settings.keep else heapq.heappush)(heap, match)
             self.weakest[part[i]] = heap[0][0] * (len(heap) == self.settings.keep)
 
     def tally(self, reader: Reader) -> Tally:
         parts, tokens = np.flatnonzero(self.best + self.documents), np.flatnonzero(self.longest)
-        return Tally(
-            reader.lines,
-            reader.documents,
-            reader.size,
-            reader.bad,
-            reader.faults,
-            reader.others,
-            sorted(reader.filled),
-            list(zip(parts.tolist(), self.best[parts].tolist(), self.documents[parts].tolist(), strict=True)),
-            [
-                (part, rank >= 2, round(rank % 2, 3), -line, excerpt)
+        return counted(reader)._replace(
+            parts=list(
+                zip(parts.tolist(), self.best[parts].tolist(), self.documents[parts].tolist(), strict=True)
+            ),
+            matches=[
+                (part, *_kind(rank), -line, *rest)
                 for part, heap in self.kept.items()
-                for rank, line, excerpt in heap
+                for rank, line, *rest in heap
             ],
-            [tokens.tolist(), self.longest[tokens].tolist()],
+            runs=[tokens.tolist(), self.longest[tokens].tolist()],
+            marks=self.marks,
         )
 
 
@@ -150,7 +186,8 @@ def scan_shard(benchmark: Benchmark, settings: Settings, shard: Shard) -> Tally:
     """A shard's tally. One that cannot be read to its end gives only the reason."""
     # Once glibc has freed a block this large, it reuses each batch's memory and stops asking the kernel for it anew.
     np.empty(30 << 20, np.uint8)
-    scanner = _Scanner(catalogue(benchmark).index, settings, benchmark.reworded)
+    known = catalogue(benchmark)
+    scanner = _Scanner(known.index, known.short_sieves, settings, benchmark.reworded)
     reader = Reader(shard, settings.fields)
     try:
         for batch in reader.batches():

@@ -14,11 +14,9 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 from numba import uint64 as u64
-from numba.cpython.unsafe import numbers
+from numba.extending import intrinsic
 
-# Casts and an instruction, as compiled code sees them.
-i64: Any = np.int64
-trailing_zeros: Any = numbers.trailing_zeros
+i64: Any = np.int64  # a cast, as compiled code sees it
 
 SEPARATOR, LETTER, IGNORED, ALONE, PAIRED = range(5)
 PLANES = 0x20000  # above this there are only rare Han characters, tags and private use
@@ -51,6 +49,16 @@ def compiled(function: Callable[..., Any]) -> Any:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:
         return numba.njit(**options)(function)
+
+
+def _count_trailing_zeros(_: Any, value: Any) -> tuple:
+    """The processor's own instruction."""
+    return value(value), lambda context, builder, _, given: builder.cttz(
+        given[0], context.get_constant(numba.boolean, 0)
+    )
+
+
+trailing_zeros: Any = intrinsic(_count_trailing_zeros)
 
 
 def fold(character: str) -> tuple[int, str]:

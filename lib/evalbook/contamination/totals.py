@@ -3,20 +3,37 @@
 import functools
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import orjson
+import pandas as pd
 
 from evalbook import parallel, text
 from evalbook.cache import Cache
 from evalbook.contamination import corpus
 from evalbook.contamination.corpus import Shard
-from evalbook.contamination.index import Benchmark, catalogue
 from evalbook.contamination.reading import EMPTY, PLACES, UNPARSED
-from evalbook.contamination.shards import Settings, Tally, scan_shard
+from evalbook.contamination.shards import Tally
 from evalbook.errors import InputError
+
+
+@dataclass(frozen=True)
+class Work:
+    """A corpus, and where the work on it is done and kept."""
+
+    files: Sequence[Shard]
+    jobs: int
+    scheduler: str | None
+    cache: Cache | None
+    stripes: Callable[[Shard], int] | None = None
+    """In how many stripes to take each file, whatever the workers: for work that is far slower than reading."""
+
+
+def _frame(rows: list[tuple], **kinds: Any) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
 
 
 class Totals:
@@ -33,6 +50,7 @@ class Totals:
         self.best: dict[int, float] = defaultdict(float)
         self.documents: Counter[int] = Counter()
         self.matches: dict[int, list[tuple]] = defaultdict(list)
+        self.marks: list[tuple] = []
         self.longest = np.zeros(0, np.uint8)
 
     def add(self, file: int, start: int, tally: Tally) -> None:
@@ -46,8 +64,9 @@ class Totals:
         for part, best, documents in tally.parts:
             self.best[part] = max(self.best[part], best)
             self.documents[part] += documents
-        for part, copy, similarity, line, excerpt in tally.matches:
-            self.matches[part].append((not copy, -similarity, file, start, line, excerpt))
+        for part, kind, similarity, *rest in tally.matches:
+            self.matches[part].append((kind, -similarity, file, start, *rest))
+        self.marks += [(file, start, *mark) for mark in tally.marks]
         for part in {match[0] for match in tally.matches}:
             self.matches[part] = heapq.nsmallest(self.keep, self.matches[part])
         tokens, runs = np.array(tally.runs, int)
@@ -65,20 +84,39 @@ class Totals:
         """A line's number in its file."""
         return self._before[file][start] + line
 
+    def matched(self) -> pd.DataFrame:
+        """Each part's best matches."""
+        rows = [
+            (part, kind, -similarity, file, self.line(file, start, line), *rest)
+            for part, found in self.matches.items()
+            for kind, similarity, file, start, line, *rest in found
+        ]
+        return _frame(
+            rows, part=int, kind=int, similarity=float, file=int, line=int, record_id="str", excerpt="str"
+        )
+
+    def marked(self) -> pd.DataFrame:
+        """Every mark, in the corpus's order."""
+        rows = sorted((file, self.line(file, start, line), *rest) for file, start, line, *rest in self.marks)
+        kinds = {"file": int, "line": int, "part": int, "kind": int, "similarity": float, "record_id": "str"}
+        return _frame(rows, **kinds, start=int, stop=int, score=float, excerpt="str")
+
+    def require_readable(self) -> None:
+        if self.errors:
+            listed = [f"{self.files[file].name}: {self.errors[file]}" for file in sorted(self.errors)]
+            more = f" And {text.count(len(listed) - 3, 'more file')}." if len(listed) > 3 else ""
+            raise InputError(" ".join(listed[:3]) + more)
+
     def require_complete(self, fields: Sequence[str]) -> None:
         """Refuse a corpus with a file that went unread, which must never pass for one without overlap."""
-        errors = dict(self.errors)
         for file, counts in enumerate(self.counts):
             empty = any(cause == EMPTY for *_, cause in self.faults[file])
             if (counts["bad"] or counts["documents"]) and not self.filled[file] and not empty:
                 others = text.listing((f"'{name}'" for name in self.others[file] if name not in fields), 8)
                 wanted = " or ".join(f"'{name}'" for name in fields)
                 cause = f"no record has text under {wanted}. It has {others}: choose with `fields` (--field)."
-                errors.setdefault(file, cause if others else "no record has text.")
-        if errors:
-            listed = [f"{self.files[file].name}: {errors[file]}" for file in sorted(errors)]
-            more = f" And {text.count(len(listed) - 3, 'more file')}." if len(listed) > 3 else ""
-            raise InputError(" ".join(listed[:3]) + more)
+                self.errors.setdefault(file, cause if others else "no record has text.")
+        self.require_readable()
         if not any(counts["documents"] for counts in self.counts):
             raise InputError(f"the corpus holds no text: {text.listing(file.name for file in self.files)}.")
         filled = set().union(*self.filled) - {UNPARSED}
@@ -91,7 +129,7 @@ def _joined(stripes: Sequence[Tally]) -> Tally:
     joined: dict[str, Any] = {
         name: sum(getattr(each, name) for each in stripes) for name in ("documents", "size", "bad")
     }
-    for name in ("faults", "filled", "parts", "matches"):
+    for name in ("faults", "filled", "parts", "matches", "marks"):
         joined[name] = [row for each in stripes for row in getattr(each, name)]
     tokens, runs = np.hstack([np.array(each.runs, int) for each in stripes])
     order = np.argsort(runs)  # where a token is listed twice, the last assignment stands
@@ -99,26 +137,17 @@ def _joined(stripes: Sequence[Tally]) -> Tally:
     return stripes[0]._replace(runs=[list(longest), list(longest.values())], **joined)
 
 
-def add_up(
-    benchmark: Benchmark,
-    settings: Settings,
-    files: Sequence[Shard],
-    jobs: int,
-    scheduler: str | None,
-    cache: Cache | None,
-) -> Totals:
-    """Scan what the cache does not hold. Each shard is stored as it ends, so that a killed scan resumes."""
-    totals = Totals(files, settings.keep)
+def add_up(search: Callable[[Shard], Tally], about: object, work: Work, keep: int, title: str) -> Totals:
+    """Search what the cache does not hold; `about` is all that shapes a tally. Each shard is stored as it ends, so
+    that a killed scan resumes."""
+    files, jobs, scheduler, cache = work.files, work.jobs, work.scheduler, work.cache
+    totals, subject = Totals(files, keep), cache and cache.key(about)
     waiting: list[tuple[int, Shard]] = []
-    striped: dict[int, list[Tally]] = defaultdict(list)
+    striped: dict[tuple[int, int], list[Tally]] = defaultdict(list)
 
     def key(shard: Shard) -> str | None:
         place = (shard.path, shard.size, shard.version, shard.start, shard.stripe, shard.stripes)
-        return (
-            cache.key(benchmark.key, settings, place, shard.format, shard.compression)
-            if cache and shard.version
-            else None
-        )
+        return cache.key(subject, place, shard.format, shard.compression) if cache and shard.version else None
 
     def store(shard: Shard, tally: Tally) -> None:
         if cache and not tally.error and (name := key(shard)):
@@ -127,9 +156,9 @@ def add_up(
     def add(file: int, shard: Shard, tally: Tally) -> None:
         totals.add(file, shard.start, tally)
         if shard.stripes > 1 and not tally.error:
-            striped[file].append(tally)
-            if len(striped[file]) == shard.stripes:
-                store(shard.whole, _joined(striped.pop(file)))
+            striped[file, shard.start].append(tally)
+            if len(striped[file, shard.start]) == shard.stripes:
+                store(shard.whole, _joined(striped.pop((file, shard.start))))
 
     def unknown(file: int, shard: Shard) -> bool:
         if cache and (name := key(shard)) and (stored := cache.get(name)):
@@ -140,18 +169,23 @@ def add_up(
     for number, file in enumerate(files):
         pieces = corpus.ranges(file) if corpus.divisible(file) else [file]
         waiting += [(number, shard) for shard in pieces if unknown(number, shard)]
-    if waiting and (workers := parallel.workers(jobs, scheduler)) > 1:
-        size = sum(shard.work for _, shard in waiting)
-        waiting = [
-            (number, each)
-            for number, shard in waiting
-            for each in ([shard] if corpus.divisible(shard) else corpus.stripes(shard, size, workers))
-            if each.stripes == 1 or unknown(number, each)
-        ]
+    size, workers = sum(shard.work for _, shard in waiting), parallel.workers(jobs, scheduler) if waiting else 1
+
+    def striped_up(shard: Shard) -> list[Shard]:
+        if work.stripes:
+            count = work.stripes(replace(shard, size=shard.work))
+        else:
+            count = 1 if corpus.divisible(shard) else corpus.stripes(shard, size, workers)
+        return [replace(shard, stripe=k, stripes=count) for k in range(count)] if count > 1 else [shard]
+
+    waiting = [
+        (number, each)
+        for number, shard in waiting
+        for each in striped_up(shard)
+        if each.stripes == 1 or unknown(number, each)
+    ]
     waiting.sort(key=lambda entry: -entry[1].work)
-    if scheduler:
-        catalogue(benchmark)  # refuses too many items here, before they are sent anywhere
-    with parallel.progress_bar("scanning", sum(shard.work for _, shard in waiting)) as advance:
+    with parallel.progress_bar(title, sum(shard.work for _, shard in waiting)) as advance:
 
         def done(place: int, tally: Tally) -> None:
             number, shard = waiting[place]
@@ -159,7 +193,5 @@ def add_up(
             add(number, shard, tally)
             advance(shard.work)
 
-        work = functools.partial(scan_shard, benchmark, settings)
-        parallel.run_each(work, [shard for _, shard in waiting], done, jobs, scheduler)
-    totals.require_complete(settings.fields)
+        parallel.run_each(search, [shard for _, shard in waiting], done, jobs, scheduler)
     return totals

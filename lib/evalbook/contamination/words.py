@@ -10,7 +10,7 @@ from evalbook.contamination.matching import PLACES, RULE_RUN, SEED, STEMS, grams
 from evalbook.contamination.tokens import Texts, compiled, tokenise, tokenise_all
 from evalbook.errors import InputError
 
-MAX_TOKENS = 3_000_000  # of all items together, which keeps a worker under 1 GB
+MAX_TOKENS = 3_000_000  # of the items in one index, which keeps a worker under 1 GB
 # Evidence is counted in content words.
 COMMON = np.float32(0.4)  # a function word, a single letter or a digit
 HAN, LETTER = np.float32(0.55), np.float32(0.25)  # a character of Chinese; one of kana, Thai and the like
@@ -125,8 +125,8 @@ class Words(NamedTuple):
 
 def weighed(strings: list[bytes], group: np.ndarray) -> Words:
     """Text counts as shared only within a `group`: one field of one task."""
-    if sum(map(len, strings)) > 20 * MAX_TOKENS or len((texts := tokenise_all(strings)).tokens) > MAX_TOKENS:
-        raise InputError(f"the items hold more than {MAX_TOKENS:,} words; scan them in several groups.")
+    if len((texts := tokenise_all(strings)).tokens) > MAX_TOKENS:
+        raise InputError(f"one item holds more than {MAX_TOKENS:,} words.")
     tokens, bounds = texts.tokens, texts.bounds
     everywhere, string = ranges(bounds[:-1], bounds[1:])
     room = np.minimum(bounds[1:][string] - everywhere, RULE_RUN).astype(np.uint8)

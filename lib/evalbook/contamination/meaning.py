@@ -1,0 +1,202 @@
+"""The items as the search by meaning knows them, and the score of a passage against them.
+
+A passage is compared by its encoder's vector, and a little by its letters and numbers, which an encoder blurs in
+formulas and code. Its score is its similarity to the nearest item plus the margin over the next few. The null is the
+score that items get when each is taken for a passage and its own place is left out.
+"""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import normalize
+
+from evalbook.contamination import passages
+from evalbook.contamination.encoder import Encoder, Source
+from evalbook.contamination.index import without_options
+from evalbook.contamination.parts import STOCK
+from evalbook.contamination.words import SHARED_BY
+
+FEWEST, MOST = 5, 256  # tokens of a text to look for
+LETTERS, NUMBERS = 0.32, 0.08  # their shares of a similarity; the encoder has the rest
+RIVALS = 5  # the next items, over which the margin is taken
+TWIN = 0.4  # items whose letters are so alike are versions of each other: no rivals, and no part of the null
+UNRELATED = 0.1  # the similarity that stands in for absent rivals
+NULL_SIZE = 2000
+GATES = {
+    "tokens": (0.5, 1.0, 0.45),
+    "encoder": (0.5, 0.8, 0.35),
+}  # a quantile of the null, a factor, and a floor
+_HASHED = {"alternate_sign": False, "norm": None, "binary": True, "n_features": 1 << 18, "dtype": np.float32}
+_LETTERS = HashingVectorizer(analyzer="char", ngram_range=(3, 4), **_HASHED)
+_NUMBERS = HashingVectorizer(token_pattern=r"\d+", **_HASHED)
+
+
+class Space(NamedTuple):
+    """The items' vectors, with the directions that they all share played down."""
+
+    whitening: np.ndarray
+    items: np.ndarray
+    gate: float = 0.0
+    """The similarity that makes a run of sentences a candidate."""
+
+    @classmethod
+    def of(cls, vectors: np.ndarray) -> "Space":
+        vectors = normalize(vectors)
+        variances, directions = np.linalg.eigh(vectors.T @ vectors / len(vectors))
+        whitening = (directions / np.sqrt(variances + 0.02 + 1 / len(vectors))).astype("f")
+        return cls(whitening, normalize(vectors @ whitening))
+
+
+class Features(NamedTuple):
+    """The letters or numbers of the items, weighted by their rarity."""
+
+    vectoriser: HashingVectorizer
+    weights: np.ndarray
+    items: Any
+
+    @classmethod
+    def of(cls, vectoriser: HashingVectorizer, texts: Sequence[str]) -> "Features":
+        counts = vectoriser.transform(texts)
+        weights = _rarity(np.bincount(counts.indices, minlength=counts.shape[1]), len(texts))
+        return cls(vectoriser, weights, normalize(counts @ sparse.diags(weights)).tocsr())
+
+    def compare(self, texts: Sequence[str]) -> np.ndarray:
+        counts = self.vectoriser.transform(texts)
+        counts.data *= self.weights[counts.indices]
+        return np.asarray((self.items @ normalize(counts).T).toarray().T)
+
+
+def _rarity(holders: np.ndarray, count: int) -> np.ndarray:
+    return np.log((count + 30) / (holders + 1)).astype("f")
+
+
+def token_sums(encoder: Encoder, tokens: Sequence[Sequence[int]], weights: np.ndarray) -> np.ndarray:
+    """Each text's weighted sum of token embeddings: a hundred times cheaper than its vector, and blind to translation."""
+    ids, bounds = (
+        np.fromiter(itertools.chain.from_iterable(tokens), np.int32),
+        np.cumsum([0, *map(len, tokens)]),
+    )
+    return np.asarray(
+        sparse.csr_array((weights[ids], ids, bounds), (len(tokens), len(weights))) @ encoder.table
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Meaning:
+    """What a worker needs to know of the items. A view is a stretch of an item; they are in order of length."""
+
+    source: Source
+    links: np.ndarray
+    """Rows of item and view."""
+    lengths: np.ndarray
+    vectors: np.ndarray
+    whole: Space
+    letters: Features
+    numbers: Features
+    token_weights: np.ndarray
+    by_tokens: Space
+    null: np.ndarray
+
+    def twins(self, views: np.ndarray) -> np.ndarray:
+        """For each of these views, which of all are versions of it, or of the same item."""
+        owners = sparse.csr_array((np.ones(len(self.links)), tuple(self.links.T[::-1])))
+        alike = (self.letters.items @ self.letters.items[views].T).toarray().T > TWIN
+        return np.asarray(alike | ((owners[views] @ owners.T).toarray() > 0))
+
+    def judge(
+        self, texts: Sequence[str], vectors: np.ndarray, left_out: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each passage's nearest view, the encoder's cosine with it, and the score."""
+        similarity = (1 - LETTERS - NUMBERS) * normalize(vectors @ self.whole.whitening) @ self.whole.items.T
+        similarity += LETTERS * self.letters.compare(texts) + NUMBERS * self.numbers.compare(texts)
+        if left_out is not None:
+            similarity[left_out] = -1
+        nearest, best = similarity.argmax(axis=1), similarity.max(axis=1)
+        similarity[self.twins(nearest)] = -1
+        rivals = np.sort(np.pad(similarity, ((0, 0), (RIVALS, 0)), constant_values=-1))[:, -RIVALS:]
+        score = 2 * best - np.where(rivals > -1, rivals, UNRELATED).mean(axis=1)
+        return nearest, np.einsum("ij,ij->i", vectors, self.vectors[nearest]), score
+
+
+def _own_sentences(texts: Sequence[str], tasks: Sequence[str]) -> list[list[str]]:
+    """Each item's sentences, with the white space before each, less the instructions at its ends."""
+    cut = []
+    for text in (passages.readable(each.encode(errors="replace")) for each in texts):
+        ends = [0, *(stop for _, stop in passages.sentences(text))]
+        cut.append([text[start:stop] for start, stop in itertools.pairwise(ends)])
+    sizes = Counter(task for task, _ in set(zip(tasks, texts, strict=True)))
+    distinct = {(task, tuple(each)) for task, each in zip(tasks, cut, strict=True)}
+    holders = Counter((task, part) for task, each in distinct for part in set(map(str.strip, each)))
+    kept = []
+    for task, each in zip(tasks, cut, strict=True):
+        too_many = min(max(sizes[task] / 5, 10), SHARED_BY, max(2, sizes[task] // 2 + 1))
+        own = [k for k, part in enumerate(each) if holders[task, part.strip()] < too_many] or [0, len(each)]
+        kept.append(each[own[0] : own[-1] + 1])
+    return kept
+
+
+def _views(encoder: Encoder, parts: list[str]) -> set[str]:
+    """An item whole or, if it is long, its two ends; its question without options; and a question that ends it."""
+    sizes, whole = np.array([len(each) for each in encoder.tokens(parts)]), "".join(parts)
+    head, tail = (
+        max(1, min(passages.LONGEST, int((np.cumsum(each) <= MOST).sum()))) for each in (sizes, sizes[::-1])
+    )
+    question = without_options(whole)
+    last = (question or whole).rpartition("\n")[2]
+    closes = not last[:1].isspace() and len(last.encode()) > 40 and 2 * len(last) < len(question or whole)
+    views = ["".join(parts[:head]), "".join(parts[-tail:]), question * (head == len(parts)), last * closes]
+    return {" ".join(each.split()) for each in views}
+
+
+def describe(
+    source: Source,
+    encoder: Encoder,
+    texts: Sequence[str],
+    tasks: Sequence[str],
+    vectors_of: Callable[[list[list[int]]], np.ndarray],
+) -> Meaning | None:
+    """None where no item is long enough to look for."""
+    views = [_views(encoder, parts) for parts in _own_sentences(texts, tasks)]
+    # What different items have in common, such as a passage, does not say which of them leaked.
+    holders = Counter(view for each in {frozenset(each) for each in views} for view in each)
+    views = [{view for view in each if holders[view] == 1} or each for each in views]
+    tokens = dict(zip(holders, encoder.tokens(list(holders)), strict=True))
+    wanted = {view for each in views for view in each if len(tokens[view]) >= FEWEST and holders[view] < STOCK}
+    if not (ordered := sorted(wanted, key=lambda view: (len(tokens[view]), view))):
+        return None
+    ids, places = [tokens[view] for view in ordered], {view: place for place, view in enumerate(ordered)}
+    links = np.array(sorted((item, places[view]) for item, each in enumerate(views) for view in each & wanted))
+    held = np.bincount(np.concatenate([np.unique(each) for each in ids]), minlength=len(encoder.table))
+    vectors, weights = vectors_of(ids), _rarity(held, len(ids))
+    known = Meaning(
+        source,
+        links,
+        np.array([len(each) for each in ids]),
+        vectors,
+        Space.of(vectors),
+        Features.of(_LETTERS, ordered),
+        Features.of(_NUMBERS, ordered),
+        weights,
+        Space.of(token_sums(encoder, ids, weights)),
+        np.zeros(0),
+    )
+    sample = np.unique(np.linspace(0, len(ids) - 1, NULL_SIZE).astype(int))
+    scores, nearest = [], []
+    for some in np.array_split(sample, -(-len(sample) // 250)):
+        twins = known.twins(some)
+        scores.append(known.judge([ordered[k] for k in some], vectors[some], twins)[2][~twins.all(axis=1)])
+        spaces = (known.by_tokens, known.whole)
+        nearest.append([np.where(twins, 0, each.items[some] @ each.items.T).max(axis=1) for each in spaces])
+    by_tokens, whole = (
+        space._replace(gate=max(factor * float(np.quantile(values, share)), floor))
+        for space, values, (share, factor, floor) in zip(
+            spaces, np.hstack(nearest), GATES.values(), strict=True
+        )
+    )
+    return replace(known, by_tokens=by_tokens, whole=whole, null=np.concatenate(scores))
