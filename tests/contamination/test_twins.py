@@ -2,6 +2,7 @@
 
 import functools
 import html
+import json
 import random
 import re
 
@@ -12,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evalbook as eb
-from evalbook.contamination import index, matching, tokens, words
+from evalbook.contamination import index, lifting, matching, tokens, words
 from prose import among_filler, benchmark, paragraph
 
 QUICK = settings(max_examples=150, deadline=None, derandomize=True, database=None)
@@ -64,6 +65,56 @@ def test_tokens_match_the_plain_twin(text):
 def test_any_bytes_give_tokens_in_order(content):
     ends = tokens.tokenise(content)[1]
     assert (np.diff(ends) > 0).all() and (ends <= len(content)).all()
+
+
+JSON_PIECES = [
+    '"',
+    "\\",
+    "\\u",
+    "\\ud83d",
+    "\\u00e9",
+    "\n",
+    "\t",
+    *"{}[],: ",
+    '"text"',
+    '"text":"x",',
+    "\udcff",
+]
+VALUES = st.recursive(
+    st.text() | st.integers(0, 9),
+    lambda inner: st.lists(inner) | st.dictionaries(st.just("text"), inner),
+    max_leaves=3,
+)
+
+
+@settings(QUICK, max_examples=400)
+@given(
+    st.lists(st.tuples(VALUES, st.text(min_size=1), st.booleans()), min_size=1, max_size=3),
+    st.sampled_from(["", *JSON_PIECES]),
+    st.integers(0, 999),
+)
+def test_lifted_strings_are_those_that_a_parser_gives(rows, damage, place):
+    lines = "".join(
+        json.dumps({"a": a, "text": text, "z": a}, ensure_ascii=plain) + "\n" for a, text, plain in rows
+    )
+    content = (lines[: place % len(lines)] + damage + lines[place % len(lines) :]).encode(
+        errors="surrogateescape"
+    )
+    lifted = lifting.lift([content], "text")
+    assert lifted or damage
+    if lifted:
+        expected = tokens.joined(
+            [json.loads(line.decode())["text"].encode() for line in content.split(b"\n")[:-1]]
+        )
+        assert lifted[0] == expected[0] and lifted[1].tolist() == expected[1].tolist()
+
+
+def test_stems_are_paired_within_each_document():
+    found = tokens.tokenise_all(*tokens.joined([paragraph(random.Random(k)).encode() for k in range(3)]))
+    stems = np.split(matching.grams(found.tokens, 1, matching.STEMS), found.bounds[1:-1])
+    pairs = np.vstack([matching.paired(each, matching.PAIR_REACH) for each in stems])
+    matching.pair_up(found.tokens, np.arange(len(pairs)), found.bounds, hashes := np.ones_like(pairs))
+    assert hashes.tolist() == pairs.tolist()
 
 
 def same_tokens(a, b):

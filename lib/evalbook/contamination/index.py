@@ -66,7 +66,7 @@ def groups(benchmark: Benchmark) -> Iterator[tuple[np.ndarray, Benchmark]]:
     """The items in groups that each fit one index, with their places. A task is cut only if it must be, and evenly,
     since its instructions are known by how many of its items share them."""
     columns = [*benchmark.fields.values(), map(without_options, benchmark.fields["text"])]
-    if 2 * sum(len(text) + 1 for column in columns[:-1] for text in column) <= MAX_TOKENS:
+    if 2 * sum(sum(map(len, column)) for column in benchmark.fields.values()) <= MAX_TOKENS:
         yield np.arange(len(benchmark.tasks)), benchmark
         return
     sizes = np.array(

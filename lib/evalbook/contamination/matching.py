@@ -18,7 +18,7 @@ SLACK = 40  # tokens that may interrupt a copy
 RUN, LONG_RUN = 3, 8  # tokens in a row that count out of order, and that count as a passage
 PASSAGE = 30.0  # evidence in long runs that makes a copy whatever its share; about 50 words of English
 COPY_GAP, REWORDED_GAP = 0.1, 0.15  # the cost of a token that is not the item's, in mean token weights
-PAIR_REACH = 2  # a stem of the text is paired with so many of the items' stems that follow it
+PAIR_REACH = 2  # a stem of the text is paired with so many of the items' stems that follow it, as in `pair_up`
 PAIR_POINTS, PAIR_GAP = (
     24,
     25,
@@ -27,6 +27,7 @@ PLACE_BITS, MARK_BITS = 24, 14
 PLACES = np.uint64((1 << PLACE_BITS) - 1)
 WHOLE, STEMS = ~np.uint64(0), np.uint64(0xFFFFFFFF)
 MIXERS = np.random.PCG64(2).random_raw(RULE_RUN) | np.uint64(1)
+_PATTERNS = np.bitwise_or.reduce(np.uint64(1) << np.random.PCG64(3).random_raw((3, 2048)) % np.uint64(64))
 
 
 class Lookup(NamedTuple):
@@ -112,10 +113,8 @@ def paired(stems: np.ndarray, reach: int) -> np.ndarray:
 
 @compiled
 def _spot(value: np.uint64, words: int) -> tuple[np.uint64, np.uint64]:
-    """The word and the three bits that stand for a hash in a sieve."""
-    one, low = u64(1), u64(63)
-    bits = one << (value >> u64(26) & low) | one << (value >> u64(32) & low) | one << (value >> u64(38) & low)
-    return (value >> u64(44)) * u64(words) >> u64(20), bits
+    """The word and the few bits that stand for a hash in a sieve."""
+    return (value >> u64(44)) * u64(words) >> u64(20), _PATTERNS[value >> u64(33) & u64(2047)]
 
 
 @compiled
@@ -135,19 +134,36 @@ def sieve_of(hashes: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _held(hashes: np.ndarray, sieve: np.ndarray, held: np.ndarray) -> None:
-    for i in range(len(hashes)):
-        word, bits = _spot(hashes[i], len(sieve))
-        held[i] = sieve[word] & bits == bits
+def _held(values: np.ndarray, mask: np.uint64, mixer: np.uint64, sieve: np.ndarray, places: np.ndarray) -> int:
+    n = u64(0)
+    for i in range(len(values)):
+        word, bits = _spot((values[i] & mask) * mixer, len(sieve))
+        places[n] = i
+        n += u64(sieve[word] & bits == bits)
+    return i64(n)
 
 
-def sift(hashes: np.ndarray, sieve: np.ndarray) -> np.ndarray:
-    """The places of the hashes that the sieve may hold. The loop has no branch, so its memory accesses overlap."""
-    held = np.empty(len(hashes), bool)
-    if len(hashes) > len(sieve) // 8:
+def sift(values: np.ndarray, sieve: np.ndarray, stems: bool = False) -> np.ndarray:
+    """The places of the hashes, or of the tokens' `stems`, that the sieve may hold. The loop has no branch, so its
+    memory accesses overlap."""
+    places = np.empty(len(values), np.int64)
+    if len(values) > len(sieve) // 8:
         sieve.max()  # fetches it into the processor's cache in order, which is far quicker than at random
-    _held(hashes, sieve, held)
-    return np.flatnonzero(held)
+    return places[: _held(values, *((STEMS, MIXERS[0]) if stems else (WHOLE, np.uint64(1))), sieve, places)]
+
+
+@compiled
+def pair_up(tokens: np.ndarray, places: np.ndarray, firsts: np.ndarray, hashes: np.ndarray) -> None:
+    """`paired` for the stems at `places`, but for 0 where two are in different documents, which open at `firsts`."""
+    stem, following = u64(0), u64(0)
+    for k in range(len(places)):
+        at = u64(len(places) - 1 - k)
+        stem, following, last = (tokens[u64(places[at])] & STEMS) * MIXERS[0] | u64(1), stem, following
+        hashes[at, 0], hashes[at, 1] = stem * following, stem * last
+    for first in firsts:
+        for back in range(min(first, PAIR_REACH)):
+            for k in range(back, PAIR_REACH):
+                hashes[first - 1 - back, k] = 0
 
 
 def fetch(lookup: Lookup, hashes: np.ndarray) -> None:

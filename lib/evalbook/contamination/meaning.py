@@ -6,6 +6,7 @@ score that items get when each is taken for a passage and its own place is left 
 """
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -27,11 +28,13 @@ LETTERS, NUMBERS = 0.32, 0.08  # their shares of a similarity; the encoder has t
 RIVALS = 5  # the next items, over which the margin is taken
 TWIN = 0.4  # items whose letters are so alike are versions of each other: no rivals, and no part of the null
 UNRELATED = 0.1  # the similarity that stands in for absent rivals
+LEAST_COSINE = 0.6  # of the encoder alone, whatever the score
 NULL_SIZE = 2000
 GATES = {
     "tokens": (0.5, 1.0, 0.45),
     "encoder": (0.5, 0.8, 0.35),
 }  # a quantile of the null, a factor, and a floor
+_DOCSTRING = re.compile(r"""("{3}|'{3})(.+?)(?:\1|>>>|\n\s*(?:For e|E)xamples?\b)""", re.S)
 _HASHED = {"alternate_sign": False, "norm": None, "binary": True, "n_features": 1 << 18, "dtype": np.float32}
 _LETTERS = HashingVectorizer(analyzer="char", ngram_range=(3, 4), **_HASHED)
 _NUMBERS = HashingVectorizer(token_pattern=r"\d+", **_HASHED)
@@ -102,6 +105,8 @@ class Meaning:
     token_weights: np.ndarray
     by_tokens: Space
     null: np.ndarray
+    gated_null: np.ndarray
+    """Of the items that `by_tokens` would have made candidates."""
 
     def twins(self, views: np.ndarray) -> np.ndarray:
         """For each of these views, which of all are versions of it, or of the same item."""
@@ -142,7 +147,8 @@ def _own_sentences(texts: Sequence[str], tasks: Sequence[str]) -> list[list[str]
 
 
 def _views(encoder: Encoder, parts: list[str]) -> set[str]:
-    """An item whole or, if it is long, its two ends; its question without options; and a question that ends it."""
+    """An item whole or, if it is long, its two ends; its question without options; a question that ends it; and the
+    description in a function, whose code may be written anew."""
     sizes, whole = np.array([len(each) for each in encoder.tokens(parts)]), "".join(parts)
     head, tail = (
         max(1, min(passages.LONGEST, int((np.cumsum(each) <= MOST).sum()))) for each in (sizes, sizes[::-1])
@@ -151,6 +157,7 @@ def _views(encoder: Encoder, parts: list[str]) -> set[str]:
     last = (question or whole).rpartition("\n")[2]
     closes = not last[:1].isspace() and len(last.encode()) > 40 and 2 * len(last) < len(question or whole)
     views = ["".join(parts[:head]), "".join(parts[-tail:]), question * (head == len(parts)), last * closes]
+    views += [found[2]] if "def " in whole and (found := _DOCSTRING.search(whole)) else []
     return {" ".join(each.split()) for each in views}
 
 
@@ -185,12 +192,14 @@ def describe(
         weights,
         Space.of(token_sums(encoder, ids, weights)),
         np.zeros(0),
+        np.zeros(0),
     )
     sample = np.unique(np.linspace(0, len(ids) - 1, NULL_SIZE).astype(int))
     scores, nearest = [], []
     for some in np.array_split(sample, -(-len(sample) // 250)):
         twins = known.twins(some)
-        scores.append(known.judge([ordered[k] for k in some], vectors[some], twins)[2][~twins.all(axis=1)])
+        _, cosine, score = known.judge([ordered[k] for k in some], vectors[some], twins)
+        scores.append(np.where(twins.all(axis=1) | (cosine < LEAST_COSINE), np.nan, score))
         spaces = (known.by_tokens, known.whole)
         nearest.append([np.where(twins, 0, each.items[some] @ each.items.T).max(axis=1) for each in spaces])
     by_tokens, whole = (
@@ -199,4 +208,6 @@ def describe(
             spaces, np.hstack(nearest), GATES.values(), strict=True
         )
     )
-    return replace(known, by_tokens=by_tokens, whole=whole, null=np.concatenate(scores))
+    null, gated = np.concatenate(scores), np.hstack(nearest)[0] >= by_tokens.gate
+    seen = ~np.isnan(null)
+    return replace(known, by_tokens=by_tokens, whole=whole, null=null[seen], gated_null=null[seen & gated])

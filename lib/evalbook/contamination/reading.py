@@ -2,16 +2,19 @@
 
 import codecs
 import contextlib
+import functools
 import io
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple
 
+import numpy as np
 import orjson
 
-from evalbook.contamination import records, streams
+from evalbook.contamination import lifting, records, streams
 from evalbook.contamination.corpus import BLOCK, Shard
+from evalbook.contamination.tokens import joined
 from evalbook.errors import InputError
 
 LONG = 4 * BLOCK  # a longer line or document is scanned piece by piece
@@ -29,7 +32,9 @@ NOT_JSON, NO_TEXT, EMPTY = (
 class Batch(NamedTuple):
     """Documents as UTF-8, and the line of each, counted from 1 at the start of the shard."""
 
-    texts: list[bytes]
+    content: bytes
+    """The documents, each followed by a zero byte."""
+    offsets: np.ndarray
     lines: Sequence[int]
     own: tuple[int, int] | None = None
     """For running text: the one document has many lines, and only matches that start in these bytes are its own."""
@@ -37,6 +42,14 @@ class Batch(NamedTuple):
     """For running text: the byte of the file at which the document starts."""
     record_id: Callable[[int], str] = lambda line: ""
     """The own id of the record at a line. It is looked up only for the few that match."""
+
+    @property
+    def texts(self) -> list[bytes]:
+        return [self.content[start : stop - 1] for start, stop in itertools.pairwise(self.offsets)]
+
+
+def _lines_of(pieces: list[bytes]) -> list[bytes]:
+    return io.BytesIO(b"".join(pieces)).readlines()
 
 
 def _id_in(line: bytes) -> str:
@@ -130,7 +143,10 @@ class Reader:
                 self.documents += start == number == 0
                 first, own = self.lines + 1 - before.count(b"\n"), (len(before), len(before) + len(block))
                 yield Batch(
-                    [before + block + following[:OVERLAP]], [first], own, start + number * self.block - own[0]
+                    *joined([before + block + following[:OVERLAP]]),
+                    [first],
+                    own,
+                    start + number * self.block - own[0],
                 )
             self.lines += block.count(b"\n")
             before, block = block[-OVERLAP:], following
@@ -148,19 +164,20 @@ class Reader:
             block = stream.read(self.block if stop is None else max(0, min(self.block, stop - at)))
             if not block:
                 return
-            lines = io.BytesIO(block if at else block.removeprefix(codecs.BOM_UTF8)).readlines() or [b"\n"]
-            rest = b"" if lines[-1].endswith(b"\n") else stream.readline(LONG)
-            lines[-1] += rest
-            size, first, mine = len(block) + len(rest), self.lines + 1, self._mine(number)
-            self.lines += len(lines)
-            unfinished = lines.pop() if len(rest) == LONG and not rest.endswith(b"\n") else b""
+            rest = b"" if block.endswith(b"\n") else stream.readline(LONG)
+            size, mine, unfinished = len(block) + len(rest), self._mine(number), b""
+            block = block if at else block.removeprefix(codecs.BOM_UTF8)
+            if len(rest) == LONG and not rest.endswith(b"\n"):
+                cut = block.rfind(b"\n") + 1
+                block, rest, unfinished = block[:cut], b"", block[cut:] + rest
             if mine:
-                yield self._parsed(lines, first)
+                yield (batch := self._parsed([block, rest]))
+            self.lines += bool(unfinished) + (len(batch.lines) if mine else len(_lines_of([block, rest])))
             self.documents += mine and bool(unfinished)
             while unfinished:  # too long to parse in bounded memory, so its text is scanned as it stands
                 if mine:
                     self.filled.add(UNPARSED)
-                    yield Batch([unfinished], [self.lines])
+                    yield Batch(*joined([unfinished]), [self.lines])
                 rest = b"" if unfinished.endswith(b"\n") else stream.readline(LONG)
                 if not rest and not unfinished.endswith((b"\n", b"}")):
                     raise EOFError("it ends in the middle of a record")
@@ -168,18 +185,14 @@ class Reader:
             at += size
             self.size += mine * size
 
-    def _parsed(self, lines: list[bytes], first: int) -> Batch:
-        loads, name, numbers = orjson.loads, self.fields[0], range(first, first + len(lines))
-        texts: list[bytes] = []
-        if len(self.fields) == 1:
-            with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
-                texts = [loads(line)[name].encode() for line in lines]
-        if texts and all(texts):
-            self.documents += len(texts)
-            self.filled.add(name)
-        else:
-            texts = list(map(self._document, lines, numbers))
-        return Batch(texts, numbers, record_id=lambda line: _id_in(lines[line - first]))
+    def _parsed(self, pieces: list[bytes]) -> Batch:
+        first, lines = self.lines + 1, functools.cache(lambda: _lines_of(pieces))
+        if found := lifting.lift(pieces, self.fields[0]) if len(self.fields) == 1 else None:
+            self.documents += len(found[1]) - 1
+            self.filled.add(self.fields[0])
+        content, offsets = found or joined(list(map(self._document, lines(), itertools.count(first))))
+        numbers = range(first, first + len(offsets) - 1)
+        return Batch(content, offsets, numbers, record_id=lambda line: _id_in(lines()[line - first]))
 
     def _texts_of(self, record: dict[str, Any]) -> list[str]:
         found = records.texts(record, self.fields)
@@ -198,6 +211,10 @@ class Reader:
             return line
         fields = record if isinstance(record, dict) else {}
         self.others = self.others or list(fields)
+        if len(self.fields) == 1 and (text := fields.get(self.fields[0])) and isinstance(text, str):
+            self.documents += 1
+            self.filled.add(self.fields[0])
+            return text.encode()
         if not (found := self._texts_of(fields)):
             self._fault(number, NO_TEXT)
             return line
@@ -246,7 +263,7 @@ class Reader:
                 texts.append(document[start : start + LONG + OVERLAP])
                 lines.append(line)
                 if (size := size + len(texts[-1])) >= 2 * self.block:
-                    yield Batch(texts, lines, record_id=record_id)
+                    yield Batch(*joined(texts), lines, record_id=record_id)
                     texts, lines, size = [], [], 0
         if texts:
-            yield Batch(texts, lines, record_id=record_id)
+            yield Batch(*joined(texts), lines, record_id=record_id)

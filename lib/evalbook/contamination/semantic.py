@@ -27,17 +27,23 @@ TASK = (
     4 * BLOCK
 )  # of a corpus that is encoded in full: half a minute's work, which is the most that a kill loses
 CONTEXT = 3000  # bytes of running text around a block
-LEAST_COSINE = 0.6
-# The false alarms to expect are held to a share of the items, and to less where little is found.
+WIDER = 2.5
+# The false alarms to expect are held to a share of the unflagged items, and to less where little is found.
 FALSE_SHARE, FALSE_OF_FOUND, FALSE_SHARE_ALWAYS = 0.025, 0.1, 0.005
+SECOND_TAIL = 0.01  # of the null, for a further item in a record that holds one already
 TAILS = np.geomspace(0.25, 1e-9, 200)  # the shares of the null that a threshold may let through
 # A typical null, which stands in where a handful of items cannot make their own.
-_TYPICAL = 0.36 - 0.1 * np.log(-np.log((np.arange(20) + 0.5) / 20))
+_TYPICAL = 0.42 - 0.1 * np.log(-np.log((np.arange(20) + 0.5) / 20))
 _SIFTING = 1 / 100  # the time to sift a byte for candidates, beside the time to encode it
 
 
 def _candidates(
-    known: meaning.Meaning, model: Encoder, everything: bool, parts: list[str], document: np.ndarray
+    known: meaning.Meaning,
+    model: Encoder,
+    everything: bool,
+    parts: list[str],
+    document: np.ndarray,
+    paragraph: np.ndarray,
 ) -> list[tuple[int, int]]:
     """The runs of these sentences that are worth encoding whole."""
     tokens = model.tokens(parts)
@@ -51,17 +57,31 @@ def _candidates(
         start = np.flatnonzero(runs.similarity >= space.gate)
         start = start[passages.apart(start, runs.stop[start], runs.similarity[start])]
         found |= set(zip(start.tolist(), runs.stop[start].tolist(), strict=True))
+    # The best run is often a part of the passage, so a paragraph or a document that is not much longer is tried too.
+    before = np.cumsum([0, *sizes])
+    for (first, stop), unit in itertools.product(list(found), (paragraph, document)):
+        low, high = np.searchsorted(unit, unit[first]), np.searchsorted(unit, unit[stop - 1], "right")
+        if before[high] - before[low] <= min(
+            WIDER * (before[stop] - before[first]), passages.STRETCH * known.lengths[-1]
+        ):
+            found.add((int(low), int(high)))
     return sorted(found)
 
 
 def _marks(known: meaning.Meaning, model: Encoder, everything: bool, batch: Batch) -> Iterator[tuple]:
     """A row of `Tally.marks` for each passage that is at all like an item."""
     skip = max(0, batch.own[0] - CONTEXT) if batch.own else 0
-    contents = [batch.texts[0][skip : batch.own[1] + CONTEXT]] if batch.own else batch.texts
+    contents = [batch.content[:-1][skip : batch.own[1] + CONTEXT]] if batch.own else batch.texts
     texts = [passages.readable(each) for each in contents]
     spans = [(number, *span) for number, text in enumerate(texts) for span in passages.sentences(text)]
-    parts, document = [texts[number][start:stop] for number, start, stop in spans], [span[0] for span in spans]
-    if not spans or not (runs := _candidates(known, model, everything, parts, np.array(document))):
+    if not spans:
+        return
+    parts, document = (
+        [texts[number][start:stop] for number, start, stop in spans],
+        np.array([span[0] for span in spans]),
+    )
+    breaks = [a[0] != b[0] or texts[a[0]].count("\n", a[2], b[1]) > 1 for a, b in itertools.pairwise(spans)]
+    if not (runs := _candidates(known, model, everything, parts, document, np.cumsum([0, *breaks]))):
         return
     places = [(spans[first][0], spans[first][1], spans[stop - 1][2]) for first, stop in runs]
     quoted = [" ".join(texts[number][start:stop].split()) for number, start, stop in places]
@@ -73,9 +93,9 @@ def _marks(known: meaning.Meaning, model: Encoder, everything: bool, batch: Batc
     for k in passages.apart(*np.array(runs).T, score):
         number, *ends = places[k]
         start, stop = (skip + len(texts[number][:end].encode()) for end in ends)
-        if cosine[k] < LEAST_COSINE or (batch.own and not batch.own[0] <= start < batch.own[1]):
+        if cosine[k] < meaning.LEAST_COSINE or (batch.own and not batch.own[0] <= start < batch.own[1]):
             continue
-        line = batch.lines[number] + (batch.texts[0].count(b"\n", 0, start) if batch.own else 0)
+        line = batch.lines[number] + (batch.content.count(b"\n", 0, start) if batch.own else 0)
         span = (batch.offset + start, batch.offset + stop) if batch.own else (-1, -1)
         similarity, strength = round(float(cosine[k]), 3), round(float(score[k]), 3)
         excerpt = quoted[k][:MAX_EXCERPT]
@@ -101,6 +121,14 @@ def search_shard(known: meaning.Meaning, fields: Sequence[str], everything: bool
     return counted(reader)._replace(marks=marks)
 
 
+def bars(null: np.ndarray) -> np.ndarray:
+    """The score that each share in `TAILS` of the null exceeds."""
+    seen = max(0.05, 5 / len(null))  # beyond this share, the tail is continued as an exponential
+    edge = np.quantile(null, 1 - seen)
+    beyond = edge + np.mean(null[null >= edge] - edge) * np.log(seen / TAILS)
+    return np.where(seen <= TAILS, np.quantile(null, 1 - TAILS), beyond)
+
+
 def threshold(
     null: np.ndarray, best: np.ndarray, scores: np.ndarray, items: int, found: int
 ) -> tuple[float, float]:
@@ -110,18 +138,13 @@ def threshold(
     record; those tiers `found` so many items. The passages under a threshold show how many look-alikes the corpus
     holds, and the null what share of those would pass it. Taking the flagged records away cannot lower it.
     """
-    null = np.concatenate([null, _TYPICAL])
-    seen = max(0.05, 5 / len(null))  # beyond this share, the null's tail is continued as an exponential
-    edge = np.quantile(null, 1 - seen)
-    beyond = edge + np.mean(null[null >= edge] - edge) * np.log(seen / TAILS)
-    bars = np.where(seen <= TAILS, np.quantile(null, 1 - TAILS), beyond)
-    alike = np.sort(best[scores >= np.quantile(null, 0.1)])
-    under = np.searchsorted(alike, bars)
+    tried = bars(null)
+    under = np.searchsorted(np.sort(best[scores >= np.quantile(null, 0.1)]), tried)
     false = (under + 1) * TAILS / (0.9 - TAILS)
-    flagged = found + len(scores) - np.searchsorted(np.sort(scores), bars)
-    allowed = np.clip(FALSE_OF_FOUND * flagged, FALSE_SHARE_ALWAYS * items, FALSE_SHARE * items)
-    lowest = np.append(np.flatnonzero(false <= allowed), -1)[0]
-    return float(bars[lowest]), float(false[lowest])
+    flagged = found + len(scores) - np.searchsorted(np.sort(scores), tried)
+    others = np.minimum(FALSE_OF_FOUND * flagged, FALSE_SHARE * (items - flagged))
+    lowest = np.append(np.flatnonzero(false <= np.maximum(others, FALSE_SHARE_ALWAYS * items)), -1)[0]
+    return float(tried[lowest]), float(false[lowest])
 
 
 @dataclass(frozen=True)
@@ -199,14 +222,25 @@ def search(
         searching = functools.partial(search_shard, known, fields, everything)
         totals = add_up(searching, (source, everything, texts, tasks, fields), work, 1, "by meaning")
     totals.require_readable()
-    marks, record = totals.marked(), ["file", "line"]
-    left = marks[~pd.MultiIndex.from_frame(marks[record]).isin(pd.MultiIndex.from_frame(by_words[record]))]
-    best, searched = left.groupby(record)["score"].transform("max").to_numpy(), np.unique(known.links[:, 0])
-    bar, false = threshold(
-        known.null, best, left["score"].to_numpy(), len(searched), by_words["item"].nunique()
-    )
-    links = pd.DataFrame(known.links, columns=["item", "part"])
-    return Similar(links.merge(marks[marks["score"] >= bar]).drop(columns="part"), searched, false)
+    return _beyond_chance(known, everything, totals.marked(), by_words)
+
+
+def _beyond_chance(
+    known: meaning.Meaning, everything: bool, marks: pd.DataFrame, by_words: pd.DataFrame
+) -> Similar:
+    null, record = np.concatenate([known.null if everything else known.gated_null, _TYPICAL]), ["file", "line"]
+    marks = pd.DataFrame(known.links, columns=["item", "part"]).merge(marks)
+    best = marks.groupby(record)["score"].transform("max")
+    taken = pd.MultiIndex.from_frame(marks[record]).isin(pd.MultiIndex.from_frame(by_words[record]))
+    # A view that several items share is one passage, and so are several passages like one item.
+    left = marks.assign(best=best)[~taken].drop_duplicates([*record, "part", "score"])
+    left = left.groupby([*record, "item"])[["best", "score"]].max()
+    searched = np.unique(known.links[:, 0])
+    bar, false = threshold(null, *left.to_numpy().T, len(searched), by_words["item"].nunique())
+    # The rest of a record that holds an item is of the items' kind, and so is like some of them by chance.
+    second = max(bar, bars(null)[np.searchsorted(-TAILS, -SECOND_TAIL)])
+    passed = marks["score"] >= np.where(taken | (marks["score"] < best), second, bar)
+    return Similar(marks[passed].drop(columns="part"), searched, false)
 
 
 def _vectors(source: Source, cache: Cache | None, tokens: list[list[int]]) -> np.ndarray:

@@ -120,15 +120,16 @@ class _Scanner:
         hits = np.column_stack([hits[:, :3], similarity + 2])[score >= self.settings.threshold]
         if not self.reworded:
             return hits
-        stems = matching.grams(tokens, 1, matching.STEMS)
-        places = matching.sift(stems, index.stem_sieve)
-        pairs = matching.paired(stems[places], matching.PAIR_REACH).ravel()
-        held = matching.sift(pairs, index.pair_sieve)
-        more = self._found(matching.find_reworded, texts, places[held // matching.PAIR_REACH], pairs[held])
+        places = matching.sift(tokens, index.stem_sieve, stems=True)
+        pairs = np.empty((len(places), matching.PAIR_REACH), np.uint64)
+        matching.pair_up(tokens, places, np.searchsorted(places, texts.bounds), pairs)
+        held = matching.sift(pairs.ravel(), index.pair_sieve)
+        matching.fetch(index.pairs, hashes := pairs.take(held))
+        more = self._found(matching.find_reworded, texts, places[held // matching.PAIR_REACH], hashes)
         return np.vstack([hits, more[:, :4].round(3)])
 
     def add(self, batch: Batch) -> None:
-        texts = tokenise_all(batch.texts)
+        texts = tokenise_all(batch.content, batch.offsets)
         if not len(hits := self._hits(texts)):
             return
         hits = hits[np.lexsort((hits[:, 1], hits[:, 0]))]

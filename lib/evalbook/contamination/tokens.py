@@ -35,7 +35,11 @@ FACTORS = np.array(
     [_ODD[0] << u64(8 * k) if k < 8 else _ODD[k // 4] << u64(32 + k % 4 * 8) for k in range(256)]
 )
 ALONE_FACTOR, PAIR_FACTOR = _ODD[64:]
-_LETTER_BITS, _HIGH_BITS = np.uint64(0x2020202020202020), np.uint64(0x8080808080808080)
+_HIGH_BITS = np.uint64(0x8080808080808080)
+# By a word's length, its share of its first eight bytes and of the next eight.
+_HEADS, _TAILS = (
+    np.array([256 ** min(8, max(0, n - skip)) - 1 for n in range(32)], np.uint64) for skip in (0, 8)
+)
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -58,7 +62,12 @@ def _count_trailing_zeros(_: Any, value: Any) -> tuple:
     )
 
 
+def _count_ones(_: Any, value: Any) -> tuple:
+    return value(value), lambda _, builder, __, given: builder.ctpop(given[0])
+
+
 trailing_zeros: Any = intrinsic(_count_trailing_zeros)
+population: Any = intrinsic(_count_ones)
 
 
 def fold(character: str) -> tuple[int, str]:
@@ -234,11 +243,17 @@ def _slowly(
 
 
 @compiled
-def _before_separator(eight: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """Of eight plain bytes, those before the first separator, and how many they are."""
-    separators = ~eight & _LETTER_BITS
-    lowest = separators & (~separators + u64(1))
-    return eight & (lowest >> u64(5)) - u64(1), trailing_zeros(separators) >> u64(3)
+def _edges(inside: np.ndarray, edges: np.ndarray) -> int:
+    """The places where a bit differs from the one before, and their count."""
+    n, carry = u64(0), u64(0)
+    for block in range(len(inside)):
+        bits, carry = inside[block] ^ (inside[block] << u64(1) | carry), inside[block] >> u64(63)
+        at, n, base = n, n + population(bits), u64(block) << u64(6)
+        while at < n:  # too many are written and then overwritten, so that the processor can foresee the branch
+            for k in range(28):
+                edges[at + u64(k)], bits = base + trailing_zeros(bits), bits & bits - u64(1)
+            at += u64(28)
+    return i64(n)
 
 
 @compiled
@@ -246,50 +261,51 @@ def _tokenise(
     data: np.ndarray,
     plain: np.ndarray,
     eights: np.ndarray,
+    edges: np.ndarray,
     alphabet: _Alphabet,
     tokens: np.ndarray,
     ends: np.ndarray,
 ) -> int:
-    """Fill `tokens` and `ends`, a word at a time. `eights[i]` is the eight bytes of `plain` from `i` on."""
-    one, n, resume, carry = u64(1), u64(0), u64(0), u64(0)
-    for block in range(0, len(data), 64):
-        inside = u64(0)  # a bit for each byte that is not a separator
-        for k in range(8):
-            bits = (eights[u64(block + 8 * k)] & _LETTER_BITS) >> u64(5)
-            inside |= bits * u64(0x0102040810204080) >> u64(56) << u64(8 * k)
-        starts, carry = inside & ~(inside << one | carry), inside >> u64(63)
-        while starts:
-            i = u64(block) + trailing_zeros(starts)
-            starts &= starts - one
-            if i < resume:
-                continue
-            head, length = _before_separator(eights[i])
-            tail, more = _before_separator(eights[i + length])
-            if (head | tail) & _HIGH_BITS | more >> u64(3):
-                stop, count = _slowly(data, plain, i64(i), alphabet, tokens, ends, i64(n))
-                resume, n = u64(stop), u64(count)
-            else:
-                tokens[n] = head * FACTORS[0] + tail * FACTORS[8] + (tail >> u64(32)) * FACTORS[12]
-                ends[n] = i + length + more
-                n += one
+    """Fill `tokens` and `ends`, a word at a time. `edges` has the start and end of each run of `plain`."""
+    one, n, k, count = u64(1), u64(0), u64(0), u64(len(edges))
+    while k < count:
+        while k < count:
+            start, stop = u64(edges[k]), u64(edges[k + one])
+            length = min(stop - start, u64(17))
+            head, tail = eights[start] & _HEADS[length], eights[start + u64(8)] & _TAILS[length]
+            if (head | tail) & _HIGH_BITS or length > u64(16):
+                break
+            tokens[n], ends[n] = head * FACTORS[0] + tail * FACTORS[8] + (tail >> u64(32)) * FACTORS[12], stop
+            n, k = n + one, k + u64(2)
+        if k < count:
+            resume, found = _slowly(data, plain, i64(edges[k]), alphabet, tokens, ends, i64(n))
+            n = u64(found)
+            while k < count and i64(edges[k]) < resume:
+                k += u64(2)
     return i64(n)
+
+
+def eights_of(data: np.ndarray) -> np.ndarray:
+    """The eight bytes from each place on, as one number."""
+    return np.ndarray(len(data) - 7, "<u8", data, strides=1)
 
 
 def tokenise(content: bytes) -> tuple[np.ndarray, np.ndarray]:
     """The tokens of some UTF-8 text, and the byte at which each one ends."""
     data, alphabet = np.frombuffer(content, np.uint8), _alphabet()
-    plain = np.zeros(len(data) + 88, np.uint8)
+    plain, edges = np.empty((len(data) // 64 + 2) * 64, np.uint8), np.empty(len(data) + 64, np.uint32)
+    plain[len(data) :] = 0
     _flatten(data, plain)
-    eights = np.ndarray(len(plain) - 7, "<u8", plain, strides=1)
+    eights, edges = eights_of(plain), edges[: _edges(np.packbits(plain, bitorder="little").view("<u8"), edges)]
     tokens, ends = np.empty(len(data) // 2 + 2, np.uint64), np.empty(len(data) // 2 + 2, np.int32)
     with _FOLDING:
-        count, folds = _tokenise(data, plain, eights, alphabet, tokens, ends), alphabet.folds
+        count, folds = _tokenise(data, plain, eights, edges, alphabet, tokens, ends), alphabet.folds
         if folds[0, 1] == 1:  # folding all of Unicode would take a second, so each character is folded when met
             for point in np.flatnonzero(folds[:, 0] == -2):
                 kind, letters = fold(chr(point))
                 folds[point] = [kind, *map(ord, letters.ljust(3, "\0"))]
             folds[0, 1] = 0
-            count = _tokenise(data, plain, eights, alphabet, tokens, ends)
+            count = _tokenise(data, plain, eights, edges, alphabet, tokens, ends)
     return tokens[:count], ends[:count]
 
 
@@ -306,9 +322,13 @@ class Texts(NamedTuple):
     """The first token of each, and the count of all."""
 
 
-def tokenise_all(texts: list[bytes]) -> Texts:
-    """Tokenise several texts in one call."""
-    content = b"\0".join([*texts, b""])
+def joined(texts: list[bytes]) -> tuple[bytes, np.ndarray]:
+    """The `content` and `offsets` of `Texts`."""
     offsets = (np.cumsum([0, *map(len, texts)]) + np.arange(len(texts) + 1)).astype(np.int32)
+    return b"\0".join([*texts, b""]), offsets
+
+
+def tokenise_all(content: bytes, offsets: np.ndarray) -> Texts:
+    """Tokenise several texts in one call."""
     tokens, ends = tokenise(content)
     return Texts(content, offsets, tokens, ends, np.searchsorted(ends, offsets))

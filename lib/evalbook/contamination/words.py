@@ -7,7 +7,7 @@ import numpy as np
 
 from evalbook.contamination import matching
 from evalbook.contamination.matching import PLACES, RULE_RUN, SEED, STEMS, grams
-from evalbook.contamination.tokens import Texts, compiled, tokenise, tokenise_all
+from evalbook.contamination.tokens import Texts, compiled, joined, tokenise, tokenise_all
 from evalbook.errors import InputError
 
 MAX_TOKENS = 3_000_000  # of the items in one index, which keeps a worker under 1 GB
@@ -125,7 +125,7 @@ class Words(NamedTuple):
 
 def weighed(strings: list[bytes], group: np.ndarray) -> Words:
     """Text counts as shared only within a `group`: one field of one task."""
-    if len((texts := tokenise_all(strings)).tokens) > MAX_TOKENS:
+    if len((texts := tokenise_all(*joined(strings))).tokens) > MAX_TOKENS:
         raise InputError(f"one item holds more than {MAX_TOKENS:,} words.")
     tokens, bounds = texts.tokens, texts.bounds
     everywhere, string = ranges(bounds[:-1], bounds[1:])
