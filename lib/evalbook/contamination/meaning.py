@@ -26,7 +26,7 @@ from evalbook.contamination.words import SHARED_BY
 FEWEST, MOST = 5, 256  # tokens of a text to look for
 LETTERS, NUMBERS = 0.32, 0.08  # their shares of a similarity; the encoder has the rest
 RIVALS = 5  # the next items, over which the margin is taken
-TWIN = 0.4  # items whose letters are so alike are versions of each other: no rivals, and no part of the null
+TWIN = 0.35  # items whose letters are so alike are versions of each other: no rivals, and no part of the null
 UNRELATED = 0.1  # the similarity that stands in for absent rivals
 LEAST_COSINE = 0.6  # of the encoder alone, whatever the score
 NULL_SIZE = 2000
@@ -157,7 +157,9 @@ def _views(encoder: Encoder, parts: list[str]) -> set[str]:
     last = (question or whole).rpartition("\n")[2]
     closes = not last[:1].isspace() and len(last.encode()) > 40 and 2 * len(last) < len(question or whole)
     views = ["".join(parts[:head]), "".join(parts[-tail:]), question * (head == len(parts)), last * closes]
-    views += [found[2]] if "def " in whole and (found := _DOCSTRING.search(whole)) else []
+    views += (
+        [found[2]] if "def " in whole and (found := _DOCSTRING.search(whole)) and len(found[2]) > 60 else []
+    )
     return {" ".join(each.split()) for each in views}
 
 
