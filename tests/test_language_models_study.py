@@ -39,8 +39,8 @@ def test_every_model_has_a_score_for_every_generated_item(stored, smallest):
 
 def test_the_membership_results_are_read_without_a_model():
     found = eb.analyses.contamination(eb.load_study("language-models"))
-    assert len(found.published_order().tables[0].frame) == 15
-    assert len(found.membership().tables[0].frame) == 45
+    assert len(found.order_tests()) == 15
+    assert len(found.membership_aucs().query("not blind")) == 45
 
 
 @pytest.mark.slow
@@ -48,7 +48,7 @@ def test_the_smallest_model_gives_its_stored_results_again(stored, smallest):
     pytest.importorskip("torch")
     pytest.importorskip("transformers")
     key = ["model", "task", "variant", "severity", "item"]
-    both = eb.analyses.robustness(smallest).rows.merge(stored, on=key)
+    both = eb.analyses.robustness(smallest).all_scores().merge(stored, on=key)
     assert len(both) == (stored["model"] == "pythia-14m").sum()
     # A near tie can tip on another processor.
     assert (both["prediction_x"].astype(str) == both["prediction_y"]).mean() > 0.995, "run make.py again"

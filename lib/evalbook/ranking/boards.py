@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 
 from evalbook.errors import InputError
+from evalbook.inference import Leaderboard, Panel
+from evalbook.inference.kendall import kendall
+from evalbook.inference.ranks import whole_board
 
 TIE = 1e-8
 Objective = Literal["tau", "rank_change"]
@@ -36,8 +39,18 @@ def _told_apart(names: pd.Index) -> pd.Index:
     return pd.Index(labels)
 
 
-def as_board(board: pd.DataFrame | pd.Series, models: int = 2, tasks: int = 1) -> pd.DataFrame:
+def comparable_board(panel: Panel) -> pd.DataFrame:
+    """Models by tasks, higher better. A group is one task, and tasks of different units are standardised."""
+    board = whole_board(panel).dropna(how="all")
+    if not panel.mixed:
+        return board
+    return (board - board.mean()) / board.std().where(lambda spread: spread > 0, 1)
+
+
+def as_board(board: pd.DataFrame | pd.Series | Leaderboard, models: int = 2, tasks: int = 1) -> pd.DataFrame:
     """A checked board of floats, without empty tasks. A repeated name becomes 'name (2)'."""
+    if isinstance(board, Leaderboard):
+        board = board.table["score"] if board.panel is None else comparable_board(board.panel)
     board = pd.DataFrame(board)
     if "model" in board.columns:
         board = board.set_index("model")
@@ -93,13 +106,6 @@ def ranks(scores: np.ndarray) -> np.ndarray:
     found = np.empty(scores.shape)
     np.put_along_axis(found, order, (first + np.minimum.accumulate(last[..., ::-1], -1)[..., ::-1]) / 2, -1)
     return found
-
-
-def kendall(first: np.ndarray, second: np.ndarray) -> float:
-    """Kendall's tau-b between two rankings; NaN where one of them is all ties."""
-    a, b = ((x[:, None] > x).view(np.int8) - (x[:, None] < x).view(np.int8) for x in (first, second))
-    ordered = float(np.count_nonzero(a)) * float(np.count_nonzero(b))
-    return float((a * b).sum() / np.sqrt(ordered)) if ordered else np.nan
 
 
 def distance(old: np.ndarray, new: np.ndarray, objective: Objective) -> float:

@@ -1,5 +1,6 @@
 """How far a board's tasks agree on the order of the models."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from scipy import special
 
 from evalbook import text
 from evalbook.figures import draw_on
+from evalbook.inference.kendall import kendall_matrix
 from evalbook.ranking import plots
 from evalbook.ranking.boards import Finding, as_board, complete_part, ranks
 
@@ -44,15 +46,8 @@ def agreement(board: pd.DataFrame) -> float:
     """Kendall's tau-b between two tasks, on the models that have both, averaged over all pairs of tasks."""
     values = as_board(board, tasks=2).to_numpy()
     places = np.where(np.isnan(values), np.nan, ranks(np.nan_to_num(values, nan=np.nanmin(values) - 1).T).T)
-    places = places.astype(np.float32)
-    same, ordered = np.zeros((2, values.shape[1], values.shape[1]))
-    for i in range(len(places) - 1):
-        signs = np.sign(places[i] - places[i + 1 :])
-        known, signs = ~np.isnan(signs), np.nan_to_num(signs)
-        same += signs.T @ signs
-        ordered += np.abs(signs).T @ known.astype(np.float32)
-    usable = (ordered * ordered.T > 0) & ~np.eye(len(same), dtype=bool)
-    return float((same[usable] / np.sqrt((ordered * ordered.T)[usable])).mean()) if usable.any() else np.nan
+    taus = kendall_matrix(places)[np.triu_indices(values.shape[1], 1)]
+    return float(np.nanmean(taus)) if np.isfinite(taus).any() else np.nan
 
 
 def normal_range(count: int, level: float) -> float:
@@ -105,9 +100,12 @@ class CriticalDifference(Finding):
             f"from {text.listing(tied)}."
         )
 
-    def plot(self, ax: "Axes | None" = None, limit: int = 20) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, limit: int = 20, palette: Mapping[str, str] | None = None
+    ) -> "Axes":
         """Draw the diagram for the best `limit` models."""
-        return draw_on(ax, plots.critical_difference, self.mean_ranks.head(limit), self.groups, self.difference)
+        shown = self.mean_ranks.head(limit)
+        return draw_on(ax, plots.critical_difference, shown, self.groups, self.difference, palette)
 
 
 def critical_difference(board: pd.DataFrame, level: float = 0.95) -> CriticalDifference:

@@ -12,11 +12,13 @@ from evalbook import text
 from evalbook.errors import InputError
 from evalbook.figures import draw_on
 from evalbook.inference.intervals import quantile
+from evalbook.inference.kendall import kendall
+from evalbook.inference.line import fit_line
 from evalbook.inference.skipping import levelled
 from evalbook.inference.units import ceiling_of
 from evalbook.metrics import UNNAMED, find
 from evalbook.ranking import plots
-from evalbook.ranking.boards import Finding, as_board, kendall, ranks, task_weights
+from evalbook.ranking.boards import Finding, as_board, ranks, task_weights
 from evalbook.ranking.concordance import agreement
 
 if TYPE_CHECKING:
@@ -44,25 +46,12 @@ class Replication(Finding):
     """Mean tau-b between pairs of tasks, on the original and on the fresh board; NaN with one task."""
     level: float
 
-    @property
-    def order(self) -> str:
-        """What became of the ranking, in words."""
-        if np.isnan(self.tau):
-            return "one of the two rankings is all ties"
-        return f"the two rankings have Kendall's τ = {text.number(self.tau, 3)}"
-
-    def sentence(self, factor: float = 1, unit: str = "") -> str:
-        """The finding, with scores multiplied by `factor` and followed by `unit`."""
-        moved = (
-            f"{'fall' if self.drop > 0 else 'rise'} by {text.number(abs(self.drop) * factor)}{unit} on average"
-        )
-        return (
-            f"the scores of {text.count(len(self.table), 'model')} "
-            f"{moved if abs(self.drop) > 1e-12 else 'keep their mean'}, and {self.order}."
-        )
-
     def __str__(self) -> str:
-        return text.capital(self.sentence())
+        moved = f"{'fall' if self.drop > 0 else 'rise'} by {text.number(abs(self.drop))} on average"
+        moved = moved if abs(self.drop) > 1e-12 else "keep their mean"
+        order = f"the two rankings have Kendall's τ = {text.number(self.tau, 3)}"
+        order = "one of the two rankings is all ties" if np.isnan(self.tau) else order
+        return f"The scores of {text.count(len(self.table), 'model')} {moved}, and {order}."
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw fresh against original scores, with the line through the models."""
@@ -74,12 +63,9 @@ def _line(x: np.ndarray, y: np.ndarray, level: float) -> tuple[float, float, np.
     size = len(x)
     if size < MIN_FOR_LINE or np.ptp(x) < 1e-12:
         return np.nan, np.nan, x * np.nan, np.zeros(size, bool)
-    slope, intercept = np.polyfit(x, y, 1)
-    residual = y - intercept - slope * x
-    free = np.maximum(1 - 1 / size - (x - x.mean()) ** 2 / (size * x.var()), 1e-12)
-    others = np.maximum((residual @ residual - residual**2 / free) / (size - 3), 0)
-    reach = quantile(size - 3, 1 - (1 - level) / size) * np.sqrt(others * free)
-    return float(slope), float(intercept), residual, np.abs(residual) > reach + 1e-9 * np.abs(y).max()
+    line = fit_line(x, y)
+    reach = quantile(size - 3, 1 - (1 - level) / size) * line.stderr
+    return line.slope, line.intercept, line.residual, np.abs(line.miss) > reach + 1e-9 * np.abs(y).max()
 
 
 def replication(

@@ -1,16 +1,18 @@
 """The study file."""
 
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
 import yaml
 from charset_normalizer import from_bytes
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, ValidationError, field_validator, model_validator
 from pydantic.json_schema import GenerateJsonSchema
 
 from evalbook.contamination.options import ContaminationOptions
 from evalbook.errors import InputError, unknown
 from evalbook.models import ModelSpec
+from evalbook.models.live import Source
 from evalbook.options import Options
 from evalbook.ranking.options import RankingOptions
 from evalbook.readers.options import ReadOptions
@@ -50,7 +52,7 @@ class Spec(Options):
     require: list[Literal["scaling", "robustness", "contamination", "ranking"]] = Field(default_factory=list)
     """Pillars that `--strict` wants tested."""
     seed: int = Field(default=0, ge=0, lt=2**31)
-    results: list[str] = Field(default_factory=list)
+    results: list[Source] = Field(default_factory=list)
     """Files or folders of scores that exist already."""
     read: ReadOptions = Field(default_factory=ReadOptions)
     metric: list[str] = Field(default_factory=list)
@@ -59,6 +61,10 @@ class Spec(Options):
     """Metrics or tasks."""
     higher_is_better: list[str] = Field(default_factory=list)
     """Metrics or tasks that evalbook does not know, or would take for better low."""
+    chance: NonNegativeFloat | dict[str, NonNegativeFloat] | None = None
+    """The share that guessing gets right (for a loss, its loss), for all tasks or by task; by default from the targets."""
+    released: dict[str, date] = Field(default_factory=dict)
+    """Each model's release date; by default its first `date`, where the dates span 180 days."""
     tasks: dict[str, TaskSpec] = Field(default_factory=dict)
     task_groups: dict[str, GroupSpec] | bool = Field(default_factory=dict)
     """Groups of tasks that share one task's weight, and weights. They override the files' groups; `false` drops those."""

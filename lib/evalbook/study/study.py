@@ -1,31 +1,56 @@
 """The study that notebooks work with. Everything is computed on first use, and once."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from evalbook import checks, scores, text
-from evalbook.cache import Cache
-from evalbook.errors import InputError, unknown
+from evalbook.cache import Cache, digest
+from evalbook.errors import InputError, Missing, unknown
 from evalbook.figures import palette
 from evalbook.inference import Leaderboard, Panel, build_panel
-from evalbook.inference.panel import groups_of
+from evalbook.inference.panel import groups_of, under_its_metrics
 from evalbook.models import Dataset, score_test
+from evalbook.models.live import Live
 from evalbook.models.usercode import blamed
 from evalbook.readers import Reading, Settings, read
+from evalbook.robustness.chance import allowing_for_room, chance_of
+from evalbook.robustness.slices import value_names
 from evalbook.sections import Destination
 from evalbook.study import history
+from evalbook.study.chance import chance_levels
 from evalbook.study.datasets import load_dataset
 from evalbook.study.measurements import Measurements
+from evalbook.study.memory import IN_MEMORY
+from evalbook.study.released import release_dates
 from evalbook.study.runs import Bench, Job, Work
-from evalbook.study.spec import Spec
+from evalbook.study.settings import merged
+from evalbook.study.spec import Spec, validated
 from evalbook.study.standing import Standing, stand, with_rated_votes
 from evalbook.study.task_groups import regrouped, weights_of, with_parts
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+# Each is computed from those before it, and is computed again when a notebook assigns to one of them.
+_DERIVED = (
+    "spec",
+    "reading",
+    "datasets",
+    "learners",
+    "measurements",
+    "scores",
+    "rows",
+    "panel",
+    "standing",
+    "chance",
+    "released",
+    "colours",
+    "memo",
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -45,6 +70,49 @@ class Study:
     """Where the runner leaves the pillars' checks for the summary."""
     settings: dict[str, Any] = field(default_factory=dict)
     """What was set over the study file, or over bare results. `spec` has it already."""
+    edited: dict[str, str] = field(default_factory=dict)
+    """A hash of `scores`, or of `rows`, if it was assigned or edited."""
+    changed_in: str = ""
+    """The notebooks whose change of the study a run took over."""
+    _seen: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("scores", "rows"):
+            value = _tidied(value)
+        if name in _DERIVED:
+            self._forget(name)
+        if name in ("scores", "rows"):
+            content = pd.util.hash_pandas_object(self.watch(name, value), index=False).to_numpy()
+            self.edited = {**self.edited, name: digest(list(value.columns), content)}
+        super().__setattr__(name, value)
+
+    def _forget(self, first: str) -> None:
+        stale = _DERIVED[_DERIVED.index(first) :]
+        for name in stale:
+            vars(self).pop(name, None)
+        for noted in ("edited", "_seen"):
+            vars(self)[noted] = {k: v for k, v in vars(self).get(noted, {}).items() if k not in stale}
+
+    def watch(self, name: str, frame: pd.DataFrame) -> pd.DataFrame:
+        """Keep a view of `scores` or `rows`, by which an edit in place shows."""
+        self._seen = {**self._seen, name: frame.copy(deep=False)}
+        return frame
+
+    def notice_edits(self) -> None:
+        """Take an edit of `scores` or `rows` in place as an assignment."""
+        for name in ("scores", "rows"):
+            if name in self._seen and not _untouched(frame := vars(self)[name], self._seen[name]):
+                setattr(self, name, frame)
+                # It stays the same object, which its holder may edit again.
+                frame.index = pd.RangeIndex(len(frame))
+                for column, values in vars(self)[name].items():
+                    frame[column] = values
+                vars(self)[name] = self.watch(name, frame)
+
+    @property
+    def identity(self) -> str:
+        """The same for two studies of one source that have the same settings and edits."""
+        return digest(self.spec.model_dump_json(), self.edited)[:32]
 
     def __repr__(self) -> str:
         models, tasks = text.count(len(self.panel.models), "model"), text.count(len(self.panel.tasks), "task")
@@ -56,8 +124,21 @@ class Study:
         return self.source.parent
 
     @property
+    def in_memory(self) -> bool:
+        """Whether it was made of a DataFrame or a dict, and so has no file."""
+        return self.source.name == IN_MEMORY
+
+    @property
+    def results(self) -> list[Any]:
+        """The paths and frames under `results`."""
+        return [
+            each.thing.copy(deep=False) if isinstance(each, Live) else self.folder / each
+            for each in self.spec.results
+        ]
+
+    @property
     def destination(self) -> Destination:
-        return Destination(self.cache, self.out, self.spec.figures, self.spec.quotes)
+        return Destination(self.out, self.spec.figures, self.spec.quotes)
 
     @property
     def read_settings(self) -> Settings:
@@ -65,13 +146,14 @@ class Study:
         return Settings.of(self.spec.read, **wishes)
 
     @cached_property
+    def memo(self) -> dict[object, Any]:
+        """The results of the functions marked `once`."""
+        return {}
+
+    @cached_property
     def reading(self) -> Reading | None:
         """What was read from `results`."""
-        return (
-            read([self.folder / path for path in self.spec.results], self.read_settings)
-            if self.spec.results
-            else None
-        )
+        return read(self.results, self.read_settings) if self.spec.results else None
 
     @cached_property
     def datasets(self) -> dict[str, Dataset]:
@@ -158,12 +240,22 @@ class Study:
         if self.reading and self.reading.votes is not None:
             table = with_rated_votes(table, self.reading.votes, self.spec.ranking.people, self.spec.seed)
         table = regrouped(table, self.spec.task_groups, self.spec.tasks)
-        return scores.with_directions(table, self.spec.lower_is_better, self.spec.higher_is_better)
+        table = scores.with_directions(table, self.spec.lower_is_better, self.spec.higher_is_better)
+        return self.watch("scores", table)
 
-    @cached_property
+    @property
     def rows(self) -> pd.DataFrame:
         """The headline rows of all tasks: clean inputs, main metrics, largest budgets and latest dates."""
-        return scores.headline(self.scores, self.spec.metric)
+        self.notice_edits()
+        if "rows" not in vars(self):
+            vars(self)["rows"] = self.watch(
+                "rows", scores.headline(self.scores, self.spec.metric).copy(deep=False)
+            )
+        return vars(self)["rows"]
+
+    @rows.setter
+    def rows(self, rows: pd.DataFrame) -> None:
+        vars(self)["rows"] = rows
 
     @cached_property
     def panel(self) -> Panel:
@@ -188,6 +280,7 @@ class Study:
     @property
     def board(self) -> Leaderboard:
         """The leaderboard on the claim's tasks."""
+        self.notice_edits()
         return self.standing.board
 
     @property
@@ -195,10 +288,33 @@ class Study:
         """What the pillars test; None where there is only one model."""
         return self.standing.tested
 
+    @claim.setter
+    def claim(self, claim: str | dict[str, Any]) -> None:
+        asked = validated({"claim": claim, "results": "any"}, {}, "study.claim").claim
+        self._forget("standing")
+        vars(self)["spec"] = self.spec.model_copy(update={"claim": asked})
+        self.settings = merged(self.settings, {"claim": asked.model_dump()})
+
+    def need_claim(self) -> checks.Claim:
+        """`claim`, for what means nothing without one."""
+        if self.claim is None:
+            raise Missing("Add a rival to test a claim.")
+        return self.claim
+
     @property
     def claim_tasks(self) -> list[str]:
         """The claim's tasks that evalbook runs itself. It is known before any model has run."""
         return [task for task in self.spec.tasks if task in (self.spec.claim.tasks or self.spec.tasks)]
+
+    @cached_property
+    def chance(self) -> dict[str, float | None]:
+        """For each task, the share that a model gets right without looking at the input."""
+        return chance_levels(self.spec, self.rows, self.panel, self.standing, self.datasets)
+
+    @cached_property
+    def released(self) -> pd.Series:
+        """The release date of each model that has one."""
+        return release_dates(self.spec, self.scores)
 
     @cached_property
     def colours(self) -> dict[str, str]:
@@ -213,26 +329,92 @@ class Study:
         allowed = set(self.colours if among is None else among)
         return dict([(name, colour) for name, colour in self.colours.items() if name in allowed][:limit])
 
+    def on_main_metrics(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Those rows of a scores table that are of the claim's tasks, each under its headline metric."""
+        return rows[under_its_metrics(rows, self.headline)]
+
     def panel_of(self, rows: pd.DataFrame) -> Panel:
         """Rows of one condition as a panel like the headline's: its models, tasks, metrics and unit."""
-        rows = scores.as_scores(rows)
-        metrics = {task.name: task.metric for task in self.headline.tasks}
-        wanted = rows["metric"].cat.categories.get_indexer(
-            [metrics.get(t) for t in rows["task"].cat.categories]
-        )
-        rows = rows[rows["metric"].array.codes == wanted[rows["task"].array.codes]]
+        rows = self.on_main_metrics(scores.as_scores(rows))
+        inputs = rows.filter(["task", "variant", "severity"]).drop_duplicates()
+        if inputs["task"].duplicated().any():
+            raise InputError(
+                "these rows mix several variants or severities of the inputs, which are a condition each. "
+                "Start from `study.rows`, which are clean, or keep one `variant` and `severity`."
+            )
         return build_panel(scores.final(rows) if len(rows) else rows, like=self.headline)
 
     def condition(
-        self, name: str, where: str, rows: pd.DataFrame | Panel, reference: Panel | None = None
+        self,
+        name: str,
+        rows: pd.DataFrame | Panel,
+        where: str = "",
+        reference: Panel | None = None,
+        **limits: Any,
     ) -> checks.Condition:
-        """The claim on these rows, and its change from `reference` (default: the headline on the same tasks)."""
-        if self.claim is None:
-            raise InputError("there is only one model, so no claim to check.")
-        panel = rows if isinstance(rows, Panel) else self.panel_of(rows)
-        return checks.condition(self.claim, name, where, panel, reference or self.headline.only(panel.names))
+        """The claim on these rows, for `s.test`, with its change from `reference` (default: the headline).
+
+        `where` completes a sentence, and is by default 'on <name>'. `limits` are fields of `eb.Condition`.
+        """
+        claim, panel = self.need_claim(), rows if isinstance(rows, Panel) else self.panel_of(rows)
+        reference = reference or self.headline.only(panel.names)
+        found = checks.condition(claim, name, where or f"on {name}", panel, reference)
+        roomy = allowing_for_room(found, claim.model, reference, panel, chance_of(panel, self.chance))
+        return replace(found, **{"model": claim.model, "shifts_beyond_room": roomy.shifts, **limits})
+
+    def groups(self, column: str) -> list[checks.Condition]:
+        """A condition for each value of a column of `rows`. A group can fail a pillar, and cannot make it hold."""
+        if column not in self.rows:
+            raise unknown("column", column, self.rows.columns)
+        rows = self.on_main_metrics(self.rows)
+        names = value_names(rows[column], self.spec.quotes or column not in ("target", "prediction", "item"))
+        rules = {f"{column} = {names[value]}": own for value, own in rows.groupby(column)}
+        return [self.condition(rule, own, f"on items with {rule}", main=False) for rule, own in rules.items()]
 
     def check(self, name: str, rows: pd.DataFrame, where: str = "", tried: int = 1) -> checks.Check:
-        """Judge the claim on some rows of scores, ready for `record`. `tried` is how many such checks you make."""
-        found = self.condition(name, where or f"on {name}", rows)
-        return checks.judge(self.claim, [found], tried)[0]
+        """Judge the claim on some rows of scores. `record` then corrects it for the pillar's other checks.
+
+        `tried` is needed only where you make more such checks than you record.
+        """
+        if self.claim is None:
+            raise InputError("there is only one model, so no claim to check.")
+        return checks.judge(self.claim, [self.condition(name, rows, where, among=tried)])[0]
+
+
+def _tidied(rows: pd.DataFrame) -> pd.DataFrame:
+    """A user's rows as a scores table, in which a model or task that was filtered out leaves no trace."""
+    table = scores.as_scores(rows)
+    return table.assign(**{c: table[c].cat.remove_unused_categories() for c in table.select_dtypes("category")})
+
+
+def _untouched(frame: pd.DataFrame, seen: pd.DataFrame) -> bool:
+    """pandas copies before it writes to what a shallow copy shares, so a column in its old place is unedited."""
+
+    def place(column: pd.Series) -> object:
+        values = column.array.codes if isinstance(column.dtype, pd.CategoricalDtype) else column.values
+        return values.ctypes.data if isinstance(values, np.ndarray) else object()
+
+    return (
+        len(frame) == len(seen)
+        and frame.columns.equals(seen.columns)
+        and all(
+            (now.dtype is then.dtype and place(now) == place(then)) or now.equals(then)
+            for (_, now), (_, then) in zip(frame.items(), seen.items(), strict=True)
+        )
+    )
+
+
+def once(function: Function) -> Function:
+    """Compute a function of a study, and of hashable settings, once. Each caller may edit its own frame or list."""
+
+    @wraps(function)
+    def remembered(study: Study, *args: Any, **options: Any) -> Any:
+        key = (function.__module__, function.__qualname__, args, tuple(options.items()))
+        if key not in study.memo:
+            study.memo[key] = function(study, *args, **options)
+        found = study.memo[key]
+        if isinstance(found, pd.DataFrame | pd.Series):
+            return found.copy(deep=False)
+        return found.copy() if type(found) in (list, dict) else found
+
+    return cast(Function, remembered)

@@ -17,6 +17,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
 from evalbook.errors import InputError
+from evalbook.sections.ledger import COLLECTING
 
 _INLINE = "module://matplotlib_inline.backend_inline"
 _NO_SPACE = re.compile(rf"\[Errno ({errno.ENOSPC}|{errno.EFBIG}|{errno.EDQUOT})\]")
@@ -39,7 +40,7 @@ class Kernels:
     stopped: threading.Event = field(default_factory=threading.Event)
     started: list[AsyncKernelManager] = field(default_factory=list)
 
-    def _manager(self, sockets: Path) -> type[AsyncKernelManager]:
+    def _manager(self, sockets: Path, own: Mapping[str, str]) -> type[AsyncKernelManager]:
         kernels = self
 
         class ThisInterpreter(AsyncKernelManager):
@@ -54,14 +55,16 @@ class Kernels:
                     raise RuntimeError("the run was stopped")
                 kernels.started.append(self)
                 with (sockets / "kernel.log").open("w") as log:
-                    environment = {**os.environ, **kernels.environment}
+                    environment = {**os.environ, **kernels.environment, **own}
                     await super().start_kernel(**options, env=environment, stdout=log, stderr=log)
                 if kernels.stopped.is_set():
                     kernels.stop()
 
         return ThisInterpreter
 
-    def execute(self, path: Path, parameters: Mapping[str, str], cwd: Path) -> Executed:
+    def execute(
+        self, path: Path, parameters: Mapping[str, str], cwd: Path, environment: Mapping[str, str]
+    ) -> Executed:
         """Run a notebook. Bad input and a full disk are raised; any other crash is returned."""
         place = Path(tempfile.mkdtemp(dir=self.folder))
         result, error = place / "out.ipynb", None
@@ -76,7 +79,7 @@ class Kernels:
                 request_save_on_cell_execute=False,
                 autosave_cell_every=0,
                 start_timeout=300,
-                kernel_manager_class=self._manager(place),
+                kernel_manager_class=self._manager(place, environment),
                 shutdown_kernel="immediate",
                 resources={"metadata": {"path": str(cwd)}},
             )
@@ -108,7 +111,9 @@ def kernels(environment: Mapping[str, str]) -> Iterator[Kernels]:
     # Socket paths are limited to about 100 bytes, which a long TMPDIR can use up.
     short = "/tmp" if os.name == "posix" and len(tempfile.gettempdir()) > 50 else None
     with tempfile.TemporaryDirectory(prefix="eb", dir=short, ignore_cleanup_errors=True) as folder:
-        pool = Kernels(Path(folder), {**environment, "IPYTHONDIR": folder, "MPLBACKEND": _INLINE})
+        pool = Kernels(
+            Path(folder), {**environment, "IPYTHONDIR": folder, "MPLBACKEND": _INLINE, COLLECTING: "1"}
+        )
         try:
             yield pool
         finally:

@@ -12,11 +12,13 @@ from markupsafe import Markup
 from nbformat import NotebookNode
 
 from evalbook.sections import SECTION_MIME
+from evalbook.sections.answers import NOTHING
 from evalbook.sections.tables import escape, prose
 from evalbook.workbook.kernels import Executed
 from evalbook.workbook.notebooks import SUMMARY, tagged
 
 _markdown = mistune.create_markdown(plugins=["table", "strikethrough"])
+_NOTEBOOK_ONLY = re.compile(r'<p class="notebook-only">.*?</p>', re.DOTALL)
 _HEADING = re.compile(r"^(#{1,5}) +(.+?) *$", re.MULTILINE)
 
 
@@ -41,7 +43,7 @@ def _output(output: NotebookNode) -> str:
             image = Markup('<img src="data:{};base64,{}" alt="{}">').format(kind, content.strip(), words)
             return f'<figure class="scroll">{image}</figure>'
     if "text/html" in data:
-        return str(data["text/html"])
+        return _NOTEBOOK_ONLY.sub("", data["text/html"])
     if "text/markdown" in data:
         return str(_markdown(data["text/markdown"]))
     return f"<pre>{escape(words)}</pre>" if words and output.get("name") != "stderr" else ""
@@ -61,7 +63,10 @@ def _chapter(anchor: str, title: str, cells: Sequence[NotebookNode], error: str 
     chapter = Chapter(anchor, title)
     for block in _blocks(cells):
         outputs = [
-            output for cell in block for output in cell.get("outputs", ()) if output.output_type != "error"
+            output
+            for cell in block
+            for output in cell.get("outputs", ())
+            if output.output_type != "error" and output.get("data", {}).get("text/html") != NOTHING
         ]
         supply = [output.get("data", {}).get(SECTION_MIME, {}).get("absent") for output in outputs]
         heading = _HEADING.match(block[0].source) if block[0].cell_type == "markdown" else None
