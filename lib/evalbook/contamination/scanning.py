@@ -56,17 +56,15 @@ class Scan:
 
     @property
     def tiers(self) -> str:
-        """'copies and rewordings, by their words': what was looked for."""
-        by_words = f"copies{' and rewordings' * self.reworded}, by their words"
-        how = {
-            "all": "with all of the text encoded",
-            "candidates": "with only the best candidates encoded, which misses translations",
-        }
-        return (
-            f"{by_words}, and for similar passages, by meaning ({how[self.encoded]})"
-            if self.encoded
-            else by_words
+        """'copies and rewordings': what was looked for."""
+        if not self.encoded:
+            return "copies and rewordings" if self.reworded else "copies, but not for rewordings"
+        how = (
+            "all of the text"
+            if self.encoded == "all"
+            else "only the best candidates, which misses translations"
         )
+        return f"copies{', rewordings' * self.reworded} and passages of similar meaning (encoding {how})"
 
     @property
     def scope(self) -> str:

@@ -79,7 +79,8 @@ def _need_planted(study: Study) -> tuple[Dataset, np.ndarray]:
 def planted_finds(study: Study) -> pd.DataFrame:
     """A row for each way in which `items` of the `task` were `planted` (last: 'no'), with the number `flagged`."""
     (dataset, leaked), options = _need_planted(study), study.spec.contamination
-    settings = (dataset.key, leaked, options.near, options.threshold, options.reworded, study.spec.seed)
+    tiers = (options.reworded, options.semantic, options.encoder, options.encode)
+    settings = (dataset.key, leaked, options.near, options.threshold, tiers, study.spec.seed)
     found = study.cache.frame(partial(_detected, study, dataset, leaked), "control", *settings)
     return found.assign(task=dataset.name)[["task", *found]]
 

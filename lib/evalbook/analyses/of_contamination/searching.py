@@ -10,10 +10,10 @@ import pandas as pd
 
 from evalbook import text
 from evalbook.analyses.of_contamination.items import KEY, item_texts, of_dataset
-from evalbook.contamination.corpus import public
 from evalbook.contamination.neighbours import Duplicates, duplicates
 from evalbook.contamination.scanning import Scan, scan
-from evalbook.contamination.statuses import COPY, FLAGGED, TOO_SHORT
+from evalbook.contamination.statuses import COPY, FLAGGED, REWORDED, TOO_SHORT
+from evalbook.contamination.web import public
 from evalbook.contamination.wording import plain
 from evalbook.errors import InputError, Missing, unknown
 from evalbook.models import Dataset
@@ -55,7 +55,7 @@ class Search:
         """What it looks for."""
         if isinstance(self.found, Duplicates):
             return "copies and near copies"
-        return "copies and rewordings" if self.found.reworded else "copies, but not for rewordings"
+        return self.found.tiers
 
 
 def _shown(path: str) -> str:
@@ -72,6 +72,9 @@ def _scan(study: Study, items: pd.DataFrame, corpus: Sequence[str] | pd.Series) 
         corpus,
         options.reworded,
         study.jobs,
+        semantic=options.semantic,
+        encoder=options.encoder,
+        encode=options.encode,
         threshold=options.threshold,
         fields=options.fields,
         scheduler=None if isinstance(corpus, pd.Series) else study.scheduler,
@@ -95,12 +98,13 @@ def in_split(study: Study, dataset: Dataset, inputs: Inputs, labels: np.ndarray)
     seen = {example: line for line, example in enumerate(examples, 1)}
     tested = zip(map(plain, items["text"]), dataset.target[dataset.test], strict=True)
     lines = np.array([seen.get(example, 0) for example in tested])
-    same = (lines > 0) & (found.items["status"] == TOO_SHORT).to_numpy()
+    same = (lines > 0) & ~found.items["status"].isin([COPY, REWORDED]).to_numpy()
     statuses = found.items.copy()
     statuses.loc[same, ["status", "similarity", "documents", "copied"]] = [COPY, 1.0, 1, 1.0]
     more = items.loc[same, KEY].assign(file=SPLIT, line=lines[same], kind=COPY, similarity=1.0, part="text")
     matches = pd.concat(
-        [found.matches, more.assign(excerpt=np.asarray(inputs)[lines[same] - 1])], ignore_index=True
+        [found.matches, more.assign(record_id="", excerpt=np.asarray(inputs)[lines[same] - 1])],
+        ignore_index=True,
     )
     return replace(found, items=statuses, matches=matches)
 
@@ -111,7 +115,7 @@ def _search(
     if not study.spec.quotes:
         items = items[KEY]
         if isinstance(found, Scan):
-            found = replace(found, matches=found.matches.assign(excerpt=""))
+            found = replace(found, matches=found.matches.assign(excerpt="", record_id=""))
     return Search(corpus, frozenset(models), items.assign(status=found.items["status"].to_numpy()), found)
 
 
