@@ -112,9 +112,7 @@ def speed(corpus, scratch):
     sample, _, sampled = timed(lines[:: len(lines) // 50], "all")
     seconds, found, size = timed(planted + lines, "candidates")
     whole = sample / sampled * size + items_alone
-    print(
-        f"all: {sampled / sample:.4f} MB/s on {sampled:.2f} MB, so {whole:.0f} s. Loading and the items: {items_alone:.0f} s"
-    )
+    print(f"all: {sampled / sample:.4f} MB/s on {sampled:.2f} MB, so {whole:.0f} s. Start: {items_alone:.0f} s")
     print(
         f"candidates: {size / seconds:.2f} MB/s, {whole / (seconds + items_alone):.0f} times as fast (target 20)"
     )

@@ -1,6 +1,6 @@
 """The corpus scan's speed and memory, beside decon.
 
-    python tests/benchmarks/scan_speed.py CORPUS.jsonl [--decon PYTHON] [--only rates|scale]
+    python tests/benchmarks/scan_speed.py CORPUS.jsonl [--decon PYTHON] [--only rates|parser|scale]
 
 CORPUS.jsonl is about 100 MB of English with a `text` field. EVALBOOK_REFERENCE_DATA names the folder that has
 `contamination/gsm8k_test.jsonl`. decon needs Python 3.12: `pip install decontaminate` in an environment of its
@@ -22,8 +22,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+import orjson
 import pandas as pd
 import psutil
+import zstandard
 
 import evalbook as eb
 
@@ -108,6 +110,42 @@ def rates(corpus, python, scratch):
         )
 
 
+def beside_the_parser(corpus, scratch):
+    """Rates as shares of orjson's, parsing the lines and nothing else; and the cost of cleaning."""
+    items = benchmarks()[0]
+
+    def seconds(work):
+        eb.contamination.scan(items.head(50), items["text"].head(60), cache=False)  # drops the last index
+        start = time.process_time()
+        work()
+        return time.process_time() - start
+
+    def parse():
+        with corpus.open("rb") as stream:
+            for line in stream:
+                orjson.loads(line)
+
+    def scan(where=corpus, **settings):
+        return lambda: eb.contamination.scan(items, where, cache=False, **settings)
+
+    (scratch / "one.jsonl").write_bytes(b'{"text": "one"}\n')
+    scan(scratch / "one.jsonl")()  # loads the compiled loops
+    rounds = np.array([[seconds(each) for each in (scan(), scan(reworded=False), parse)] for _ in range(5)])
+    default, copies, parsing = np.median(rounds, axis=0)
+    for name, took, target in (("with reworded", default, 0.4), ("copies only", copies, 0.55)):
+        report(f"{name}, beside orjson", f"{parsing / took:.2f}", f"{target}", parsing / took >= target)
+    report("first scan of the corpus, beside later ones", f"{rounds[0, 0] / default:.2f}×")
+    content = corpus.read_bytes() + b"".join(orjson.dumps({"text": each}) + b"\n" for each in items["text"])
+    for suffix, pack in (("", bytes), (".zst", zstandard.compress)):
+        packing = seconds(lambda: (scratch / f"leaky.jsonl{suffix}").write_bytes(pack(content)))  # noqa: B023
+        leaky = scratch / f"leaky.jsonl{suffix}"
+        scanning, cleaning = seconds(scan(leaky)), seconds(scan(leaky, clean=scratch / f"clean{suffix}"))
+        ratio = (cleaning - packing * bool(suffix)) / scanning
+        report(
+            f"scan and clean .jsonl{suffix}, less compression", f"{ratio:.2f}× a scan", "at most 2×", ratio <= 2
+        )
+
+
 def command(items, corpus, jobs, scratch):
     """Wall seconds, and the peak memory of the largest process in MB, with an empty cache."""
     with tempfile.TemporaryDirectory(dir=scratch) as out:
@@ -152,10 +190,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--decon", metavar="PYTHON")
-    parser.add_argument("--only", choices=["rates", "scale"])
+    parser.add_argument("--only", choices=["rates", "parser", "scale"])
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if given.only != "scale":
+        if given.only in (None, "parser"):
+            beside_the_parser(given.corpus, Path(folder))
+        if given.only in (None, "rates"):
             rates(given.corpus, given.decon, Path(folder))
-        if given.only != "rates":
+        if given.only in (None, "scale"):
             scale(given.corpus, Path(folder))

@@ -187,6 +187,9 @@ def test_grams_sieve_and_lookup_match_plain_sets():
     ]
     held = set(matching.sift(values, matching.sieve_of(values[:10_000])).tolist())
     assert set(range(10_000)) <= held and len(held) < 10_300
+    seeds = matching.grams(values, matching.SEED)
+    places, hashes = matching.sift_seeds(values, sieve := matching.sieve_of(seeds[::7]))
+    assert places.tolist() == matching.sift(seeds, sieve).tolist() and hashes.tolist() == seeds[places].tolist()
     lookup = index._lookup(np.repeat(values[:500], 2), np.arange(1000))
     for i in range(0, 1000, 7):
         first, last = matching._find(*lookup, values[i])

@@ -162,7 +162,7 @@ def _rule_grams(words: Words, questions: np.ndarray) -> tuple[matching.Lookup, n
     """Where each run of `RULE_GRAM` tokens of the items' texts is, each token's stand-in, and a seed inside each."""
     tokens, bounds = words.texts.tokens, words.texts.bounds
     places, _ = ranges(bounds[:-1][questions], bounds[1:][questions] - SEED + 1)
-    opens_short = np.isin(places, bounds) & (words.room[places] < RULE_GRAM)
+    opens_short = (words.room[places] < RULE_GRAM) & (words.room[places - 1] == 1)
     seeds = words.seeds[places[(places % (RULE_GRAM - SEED + 1) == 0) | opens_short]]
     places = places[words.room[places] >= RULE_GRAM]
     # An instruction is noted once, not once for each item.

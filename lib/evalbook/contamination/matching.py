@@ -153,6 +153,28 @@ def sift(values: np.ndarray, sieve: np.ndarray, stems: bool = False) -> np.ndarr
 
 
 @compiled
+def _held_seeds(tokens: np.ndarray, sieve: np.ndarray, places: np.ndarray, hashes: np.ndarray) -> int:
+    n = u64(0)
+    for i in range(len(tokens) - SEED + 1):
+        value = u64(0)
+        for k in range(SEED):
+            value += tokens[u64(i + k)] * MIXERS[k]
+        word, bits = _spot(value, len(sieve))
+        if sieve[word] & bits == bits:
+            places[n], hashes[n], n = i, value, n + u64(1)
+    return i64(n)
+
+
+def sift_seeds(tokens: np.ndarray, sieve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`grams` and `sift` in one pass, since all of a corpus comes this way: the places, and their hashes."""
+    places, hashes = np.empty(len(tokens), np.int64), np.empty(len(tokens), np.uint64)
+    if len(tokens) > len(sieve) // 8:
+        sieve.max()
+    count = _held_seeds(tokens, sieve, places, hashes)
+    return places[:count], hashes[:count]
+
+
+@compiled
 def pair_up(tokens: np.ndarray, places: np.ndarray, firsts: np.ndarray, hashes: np.ndarray) -> None:
     """`paired` for the stems at `places`, but for 0 where two are in different documents, which open at `firsts`."""
     stem, following = u64(0), u64(0)

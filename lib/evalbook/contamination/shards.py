@@ -103,17 +103,17 @@ class _Scanner:
     def _hits(self, texts: Texts) -> np.ndarray:
         """Rows of part, first token, last token and rank: the similarity, plus 2 for a copy."""
         index, tokens = self.index, texts.tokens
-        seeds = matching.grams(tokens, matching.SEED)
-        places = matching.sift(seeds, index.sieve)
-        in_rules = places[matching.sift(seeds[places], index.rule_sieve)]
-        matching.note_runs(tokens, texts.bounds, in_rules, index, self.longest)
+        places, seeds = matching.sift_seeds(tokens, index.sieve)
+        matching.note_runs(
+            tokens, texts.bounds, places[matching.sift(seeds, index.rule_sieve)], index, self.longest
+        )
         for length, sieve in self.short_sieves:
-            hashes = seeds[in_rules] if length == matching.SEED else matching.grams(tokens, length)
+            hashes = seeds if length == matching.SEED else matching.grams(tokens, length)
             held = matching.sift(hashes, sieve)
-            at = in_rules[held] if length == matching.SEED else held
+            at = places[held] if length == matching.SEED else held
             matching.note_whole(tokens, texts.bounds, at, hashes[held], index, self.longest)
-        matching.fetch(index.seeds, seeds[places])
-        hits = self._found(matching.find_copies, texts, places, seeds[places])
+        matching.fetch(index.seeds, seeds)
+        hits = self._found(matching.find_copies, texts, places, seeds)
         similarity = hits[:, 3].round(3)
         score = np.where(hits[:, 4] >= matching.PASSAGE, 1, similarity)
         np.maximum.at(self.best, hits[:, 0].astype(int), score)

@@ -94,6 +94,7 @@ def fold(character: str) -> tuple[int, str]:
 
 class _Alphabet(NamedTuple):
     folds: np.ndarray  # by code point: its kind (−1 until it has been met), then up to three letters
+    met: np.ndarray  # the count of the code points that wait to be folded, then those
     names: np.ndarray  # hashes of HTML's named entities, sorted
     named: np.ndarray  # their code points
 
@@ -105,7 +106,7 @@ def _alphabet() -> _Alphabet:
         for name, point in html.entities.name2codepoint.items()
     )
     names, named = np.array([*entities, (2**48, 32)]).T.copy()
-    return _Alphabet(np.full((PLANES, 4), -1, np.int32), names, named)
+    return _Alphabet(np.full((PLANES, 4), -1, np.int32), np.zeros(PLANES + 1, np.int32), names, named)
 
 
 @compiled
@@ -211,7 +212,7 @@ def _slowly(
 ) -> tuple[int, int]:
     """Tokenise character by character up to the next plain separator. Returns its place and the count of tokens.
 
-    A character that has not been folded yet is marked −2 in `folds`, and `folds[0, 1]` is set.
+    A character that has not been folded yet is marked −2 in `folds`, and added to `met`.
     """
     folds, word, letters, previous, previous_end = alphabet.folds, u64(0), 0, 0, -1
     while plain[i]:
@@ -221,13 +222,14 @@ def _slowly(
             continue
         point, after = _special(data, i, alphabet.names, alphabet.named)
         kind = folds[point, 0] if point < PLANES else ALONE if point < 2 * PLANES else SEPARATOR
-        if kind < 0:
-            folds[point, 0], folds[0, 1] = -2, 1
+        if kind == -1:
+            alphabet.met[0] += 1
+            folds[point, 0], alphabet.met[alphabet.met[0]] = -2, point
         elif kind == LETTER:
             for k in range(1, 4):
                 word += u64(folds[point, k]) * FACTORS[letters & 255]
                 letters += folds[point, k] > 0
-        elif kind != IGNORED:
+        elif kind >= 0 and kind != IGNORED:
             tokens[n], ends[n] = word, i
             n, word, letters = n + (letters > 0), u64(0), 0
             if kind != SEPARATOR:
@@ -265,9 +267,14 @@ def _tokenise(
     alphabet: _Alphabet,
     tokens: np.ndarray,
     ends: np.ndarray,
-) -> int:
-    """Fill `tokens` and `ends`, a word at a time. `edges` has the start and end of each run of `plain`."""
-    one, n, k, count = u64(1), u64(0), u64(0), u64(len(edges))
+    done: int,
+    filled: int,
+) -> tuple[int, int]:
+    """Fill `tokens` and `ends`, a word at a time. `edges` has the start and end of each run of `plain`.
+
+    It stops before a word with a character that is not folded yet, and returns `done` and `filled` to go on from.
+    """
+    one, n, k, count = u64(1), u64(filled), u64(done), u64(len(edges))
     while k < count:
         while k < count:
             start, stop = u64(edges[k]), u64(edges[k + one])
@@ -279,10 +286,12 @@ def _tokenise(
             n, k = n + one, k + u64(2)
         if k < count:
             resume, found = _slowly(data, plain, i64(edges[k]), alphabet, tokens, ends, i64(n))
+            if alphabet.met[0]:
+                break
             n = u64(found)
             while k < count and i64(edges[k]) < resume:
                 k += u64(2)
-    return i64(n)
+    return i64(k), i64(n)
 
 
 def eights_of(data: np.ndarray) -> np.ndarray:
@@ -298,14 +307,15 @@ def tokenise(content: bytes) -> tuple[np.ndarray, np.ndarray]:
     _flatten(data, plain)
     eights, edges = eights_of(plain), edges[: _edges(np.packbits(plain, bitorder="little").view("<u8"), edges)]
     tokens, ends = np.empty(len(data) // 2 + 2, np.uint64), np.empty(len(data) // 2 + 2, np.int32)
+    done, count, met = 0, 0, alphabet.met
     with _FOLDING:
-        count, folds = _tokenise(data, plain, eights, edges, alphabet, tokens, ends), alphabet.folds
-        if folds[0, 1] == 1:  # folding all of Unicode would take a second, so each character is folded when met
-            for point in np.flatnonzero(folds[:, 0] == -2):
+        while done < len(edges):
+            done, count = _tokenise(data, plain, eights, edges, alphabet, tokens, ends, done, count)
+            # Folding all of Unicode would take a second, so each character is folded when met.
+            for point in met[1 : met[0] + 1].tolist():
                 kind, letters = fold(chr(point))
-                folds[point] = [kind, *map(ord, letters.ljust(3, "\0"))]
-            folds[0, 1] = 0
-            count = _tokenise(data, plain, eights, edges, alphabet, tokens, ends)
+                alphabet.folds[point] = [kind, *map(ord, letters.ljust(3, "\0"))]
+            met[0] = 0
     return tokens[:count], ends[:count]
 
 

@@ -33,7 +33,12 @@ class Work:
 
 
 def _frame(rows: list[tuple], **kinds: Any) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
+    columns = zip(*rows, strict=True) if rows else [()] * len(kinds)
+    typed = (
+        pd.array(each, kind) if kind == "str" else np.array(each, kind)
+        for kind, each in zip(kinds.values(), columns, strict=True)
+    )
+    return pd.DataFrame(dict(zip(kinds, typed, strict=True)))
 
 
 class Totals:
