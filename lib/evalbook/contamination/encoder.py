@@ -73,8 +73,7 @@ class Encoder:
             if bars:
                 transformers.utils.logging.enable_progress_bar()
         self.by_first = bool(pooling and json.loads(Path(pooling).read_bytes()).get("pooling_mode_cls_token"))
-        self.table: np.ndarray = model.get_input_embeddings().weight.detach().numpy()
-        """Each token's vector before any context."""
+        self._embeddings = model.get_input_embeddings().weight.detach().numpy()
         self.device = (
             "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
         )
@@ -85,6 +84,21 @@ class Encoder:
         first, after = marked.special_tokens_mask.index(0), marked.special_tokens_mask[::-1].index(0)
         self.opening, self.closing = marked.ids[:first], marked.ids[len(marked.ids) - after :]
         self.window = getattr(model.config, "max_position_embeddings", 512) - 4
+
+    @functools.cached_property
+    def table(self) -> np.ndarray:
+        """Each token's vector before any context: whitened, and longer for a word than for a sign, and for a rare one
+        than for a common one. Vocabularies list their common tokens first."""
+        sample = self._embeddings[::5]
+        variances, directions = np.linalg.eigh(np.cov(sample.T, dtype="f"))
+        whitening = directions / np.sqrt(variances + variances.mean() / 1000)
+        table = self._embeddings @ whitening
+        table -= sample.mean(axis=0) @ whitening
+        weights = np.log(np.arange(len(table), dtype="f") + 2)
+        signs = [k for name, k in self.tokenizer.get_vocab().items() if not any(map(str.isalnum, name))]
+        weights[signs] *= 0.3
+        table *= (weights / np.sqrt(np.einsum("ij,ij->i", table, table) + 1e-9))[:, None]
+        return np.asarray(table)
 
     def tokens(self, texts: Sequence[str]) -> list[list[int]]:
         return [each.ids for each in self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)]

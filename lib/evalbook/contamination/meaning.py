@@ -30,10 +30,6 @@ TWIN = 0.35  # items whose letters are so alike are versions of each other: no r
 UNRELATED = 0.1  # the similarity that stands in for absent rivals
 LEAST_COSINE = 0.6  # of the encoder alone, whatever the score
 NULL_SIZE = 2000
-GATES = {
-    "tokens": (0.5, 1.0, 0.45),
-    "encoder": (0.5, 0.8, 0.35),
-}  # a quantile of the null, a factor, and a floor
 _DOCSTRING = re.compile(r"""("{3}|'{3})(.+?)(?:\1|>>>|\n\s*(?:For e|E)xamples?\b)""", re.S)
 _HASHED = {"alternate_sign": False, "norm": None, "binary": True, "n_features": 1 << 18, "dtype": np.float32}
 _LETTERS = HashingVectorizer(analyzer="char", ngram_range=(3, 4), **_HASHED)
@@ -49,10 +45,10 @@ class Space(NamedTuple):
     """The similarity that makes a run of sentences a candidate."""
 
     @classmethod
-    def of(cls, vectors: np.ndarray) -> "Space":
+    def of(cls, vectors: np.ndarray, ridge: float) -> "Space":
         vectors = normalize(vectors)
         variances, directions = np.linalg.eigh(vectors.T @ vectors / len(vectors))
-        whitening = (directions / np.sqrt(variances + 0.02 + 1 / len(vectors))).astype("f")
+        whitening = (directions / np.sqrt(variances + ridge + 1 / len(vectors))).astype("f")
         return cls(whitening, normalize(vectors @ whitening))
 
 
@@ -188,11 +184,11 @@ def describe(
         links,
         np.array([len(each) for each in ids]),
         vectors,
-        Space.of(vectors),
+        Space.of(vectors, 0.02),
         Features.of(_LETTERS, ordered),
         Features.of(_NUMBERS, ordered),
         weights,
-        Space.of(token_sums(encoder, ids, weights)),
+        Space.of(token_sums(encoder, ids, weights), 0.003),
         np.zeros(0),
         np.zeros(0),
     )
@@ -204,12 +200,14 @@ def describe(
         scores.append(np.where(twins.all(axis=1) | (cosine < LEAST_COSINE), np.nan, score))
         spaces = (known.by_tokens, known.whole)
         nearest.append([np.where(twins, 0, each.items[some] @ each.items.T).max(axis=1) for each in spaces])
-    by_tokens, whole = (
-        space._replace(gate=max(factor * float(np.quantile(values, share)), floor))
-        for space, values, (share, factor, floor) in zip(
-            spaces, np.hstack(nearest), GATES.values(), strict=True
-        )
+    # A candidate is about as close to an item as items are to each other; and, by tokens, closer than all but a
+    # hundredth or two of unrelated text, which takes more the more items there are. Translations lie a little further.
+    usual, unrelated = (
+        np.median(np.hstack(nearest), axis=1),
+        np.clip(0.265 + 0.05 * np.log(len(ids) / 100), 0.265, 0.5),
     )
+    by_tokens = known.by_tokens._replace(gate=float(max(usual[0], unrelated)))
+    whole = known.whole._replace(gate=float(max(0.8 * usual[1], 0.35)))
     null, gated = np.concatenate(scores), np.hstack(nearest)[0] >= by_tokens.gate
     seen = ~np.isnan(null)
     return replace(known, by_tokens=by_tokens, whole=whole, null=null[seen], gated_null=null[seen & gated])
