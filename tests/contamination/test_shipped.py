@@ -143,6 +143,7 @@ def test_folders_of_datasets_and_spark(tmp_path, writer):
     kept = {"state.json", "dataset_info.json", "dataset_infos.json", "_common_metadata", "_SUCCESS"}
     for name in (*kept, "_metadata", "cache-0123456789abcdef.arrow"):
         (folder / name).write_bytes(b'{"a": 1}\0')
+    assert len(scan(folder / "*").files) == 1
     found = scan(tmp_path / "in", clean=tmp_path / "out")
     assert found.matches["line"].tolist() == LINES and len(found.files) == 1
     assert found.matches["record_id"].tolist() == [str(999 + line) for line in LINES]

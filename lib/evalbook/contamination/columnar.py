@@ -50,7 +50,7 @@ class Columnar:
 
         by_group = self.parquet and self.file.num_row_groups >= 4 * stripes
         for number, table in enumerate(tables()):
-            yield table if by_group or number % stripes == stripe else len(table)
+            yield table if isinstance(table, int) or by_group or number % stripes == stripe else len(table)
 
     def write_without(self, rows: np.ndarray, sink: Any) -> None:
         """Write the file in its own format, schema and codec, less these rows (counted from 1)."""

@@ -107,15 +107,21 @@ class Shard:
         return replace(self, stripe=0, stripes=1)
 
 
+def _holds_data(name: str, names: Collection[str]) -> bool | None:
+    """False for a file that describes the others, and None for one that is derived from them."""
+    base = name.rpartition("/")[2]
+    saved = base == "state.json" and name.removesuffix(base) + "dataset_info.json" in names
+    return None if _DERIVED.fullmatch(base) else not saved and not _DESCRIBES.fullmatch(base)
+
+
 def _sorted_out(names: Collection[str]) -> dict[str, bool]:
     """Of the files found in a folder, those that belong to the corpus, and whether each holds data."""
     kept = {}
     for name in sorted(names):
-        kind, base = mimetypes.guess_type(name)[0] or "", name.rpartition("/")[2]
+        kind, data = mimetypes.guess_type(name)[0] or "", _holds_data(name, names)
         media = kind.startswith(("image/", "audio/", "video/")) and not name.endswith(".ts")
-        if not media and not _DERIVED.fullmatch(base) and not re.search(r"(^|/)(\.|_delta_log/)", name):
-            saved = base == "state.json" and name.removesuffix(base) + "dataset_info.json" in names
-            kept[name] = not saved and not _DESCRIBES.fullmatch(base)
+        if not media and data is not None and not re.search(r"(^|/)(\.|_delta_log/)", name):
+            kept[name] = data
     return kept
 
 
@@ -139,7 +145,8 @@ def _local(pattern: str, folder: Path) -> Iterator[Shard]:
     else:
         names, root = glob.glob(pattern, root_dir=folder, recursive=True), _root(pattern)  # noqa: PTH207
     for name in sorted(names):
-        found = {name: literal or not _DESCRIBES.fullmatch(Path(name).name)}
+        wanted = literal or _holds_data(name, names)
+        found = {} if wanted is None else {name: wanted}
         if (folder / name).is_dir():
             inside = {each.relative_to(folder / name).as_posix() for each in _walk(folder / name)}
             found = {str(Path(name, each)): data for each, data in _sorted_out(inside).items()}

@@ -90,7 +90,7 @@ def _marks(known: meaning.Meaning, model: Encoder, everything: bool, batch: Batc
         for at in range(0, len(quoted), 250)
     ]
     view, cosine, score = map(np.concatenate, zip(*judged, strict=True))
-    for k in passages.apart(*np.array(runs).T, score):
+    for k in passages.apart([run[0] for run in runs], [run[1] for run in runs], score):
         number, *ends = places[k]
         start, stop = (skip + len(texts[number][:end].encode()) for end in ends)
         if cosine[k] < meaning.LEAST_COSINE or (batch.own and not batch.own[0] <= start < batch.own[1]):
@@ -236,7 +236,8 @@ def _beyond_chance(
     left = marks.assign(best=best)[~taken].drop_duplicates([*record, "part", "score"])
     left = left.groupby([*record, "item"])[["best", "score"]].max()
     searched = np.unique(known.links[:, 0])
-    bar, false = threshold(null, *left.to_numpy().T, len(searched), by_words["item"].nunique())
+    found = by_words["item"].nunique()
+    bar, false = threshold(null, left["best"].to_numpy(), left["score"].to_numpy(), len(searched), found)
     # The rest of a record that holds an item is of the items' kind, and so is like some of them by chance.
     second = max(bar, bars(null)[np.searchsorted(-TAILS, -SECOND_TAIL)])
     passed = marks["score"] >= np.where(taken | (marks["score"] < best), second, bar)
