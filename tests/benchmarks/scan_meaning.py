@@ -112,13 +112,12 @@ def speed(corpus, scratch):
     sample, _, sampled = timed(lines[:: len(lines) // 50], "all")
     seconds, found, size = timed(planted + lines, "candidates")
     whole = sample / sampled * size + items_alone
+    kept = found[::2].sum() / found_by_all[::2].sum()
     print(f"all: {sampled / sample:.4f} MB/s on {sampled:.2f} MB, so {whole:.0f} s. Start: {items_alone:.0f} s")
     print(
         f"candidates: {size / seconds:.2f} MB/s, {whole / (seconds + items_alone):.0f} times as fast (target 20)"
     )
-    print(
-        f"It keeps {found[::2].sum() / found_by_all[::2].sum():.1%} of the finds (target 90%); others {found[1::2].mean():.1%}"
-    )
+    print(f"It keeps {kept:.1%} of the finds (target 90%), others {found[1::2].mean():.1%}")
 
 
 if __name__ == "__main__":

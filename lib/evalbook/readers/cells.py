@@ -37,7 +37,7 @@ _DIGITS = r"(?:\d{1,3}(?:[ '’_]\d{3})+(?:[.,]\d+)?|\d[\d.,]*|[.,]\d+)(?:e[-+]?
 _MARKS = r"[\s*†‡§¶↑↓▲▼]*"
 _CELL = re.compile(
     rf"[~≈'<>≤≥]?\s*(?P<sign>[-+]?)\s*(?P<money>[$€£]?)\s*(?P<value>{_DIGITS})\s*(?P<unit>%|[$€£]|[a-z]+)?{_MARKS}"
-    rf"(?:\(?\s*(?:±|\+/?-)\s*(?P<spread>{_DIGITS})\s*(?:%|[a-z]+)?\s*\)?|\(\s*(?P<aside>{_DIGITS})\s*%?\s*\)"
+    rf"(?:\(?\s*(?:±|\+/?-|\+)\s*(?P<spread>{_DIGITS})\s*(?:%|[a-z]+)?\s*\)?|\(\s*(?P<aside>{_DIGITS})\s*%?\s*\)"
     rf"|[(\[][^()\[\]]*[)\]]|[↑↓▲▼]\s*[-+]?{_DIGITS}%?)?{_MARKS}"
 )
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # a thousand and some, or three decimals
@@ -50,6 +50,13 @@ def labels(column: pd.Series) -> pd.Series:
     else:
         codes, values = pd.factorize(column.map(as_text) if column.dtype == object else column)
     names = values if values.dtype == "str" else pd.Index(list(map(as_text, values)), dtype="str")
+    if (
+        not pc.any(pc.match_substring_regex(pa.array(names.array), r"^$|^[\s']|\s$|[^\x00-\x7f]")).as_py()
+        and names.is_unique
+    ):
+        return pd.Series(
+            pd.Categorical.from_codes(codes, names, validate=False), column.index, name=column.name
+        )
     tidy = names.str.replace("[\u200b\ufeff]", "", regex=True).str.replace("\u00a0", " ").str.strip()
     tidy = tidy if tidy.str.isascii().all() else tidy.str.normalize("NFC")
     tidy = tidy.str.replace(f"^'({GUARDED})", r"\1", regex=True)
@@ -171,12 +178,20 @@ class Cells:
         if (value := self._plain(column.cat.categories)) is not None:
             return Numbers(spread_over(column, value), fine)
         cells = [_normal(cell) for cell in column.cat.categories]
-        cells = [re.sub(r"^(passed|failed): .*|^(passed|failed):$", r"\1\2", cell) for cell in cells]
+        cells = [
+            re.sub(r"^(passed|failed):.*|^((?:in)?correct|wrong)[ _]answer$", r"\1\2", cell) for cell in cells
+        ]
         missing = MISSING | {_normal(word) for word in self.options.missing}
-        missing |= {cell for cell in cells if cell not in FLAGS and re.fullmatch(r"[^\w∞]*|n/?a\W+", cell)}
+        missing |= {
+            cell
+            for cell in cells
+            if cell not in FLAGS and re.fullmatch(r"[^\w∞]*|(n/?a|nan)\W+(nan\W*)?", cell)
+        }
         if verdicts := not _VERDICTS.isdisjoint(cells) and not any(map(_CELL.fullmatch, cells)):
-            # Code that runs out of time has failed its tests.
-            cells = ["failed" if cell in ("timeout", "timed out") else cell for cell in cells]
+            # Code that runs out of time has failed its tests, and a refusal is no right answer.
+            cells = [
+                "failed" if cell in ("timeout", "timed out", "refusal", "refused") else cell for cell in cells
+            ]
         elif any(_CELL.fullmatch(cell) and cell not in ("0", "1") for cell in cells[:5000]):
             missing |= {"✗", "✘", "❌", "fail", "failed"}  # among graded scores, these say that there is none
         mark = self.mark if self.options.decimal else decimal_mark(cells[:5000]) or self.mark

@@ -8,8 +8,10 @@ import numpy as np
 from evalbook import metrics
 from evalbook.readers import columns
 from evalbook.readers.columns import WORDS, plain
+from evalbook.readers.tables import arithmetic
 from evalbook.readers.tables.table import Column
 
+Beside = dict[Column, tuple[str, Column | None]]  # what each holds, and the score that it names
 _KINDS = ("stderr", "spread", "low", "high", "extreme")
 _FILLER = {"mean", "avg", "average", "score", "none", "95", "pct", "percent"}
 
@@ -25,11 +27,11 @@ def _essence(key: str) -> frozenset[str]:
     return frozenset(key.split("_")) - _FILLER - {""}
 
 
-def kinds(candidates: Sequence[Column]) -> dict[Column, tuple[str, Column | None]]:
+def kinds(candidates: Sequence[Column]) -> Beside:
     """The columns that belong to another: what each holds, and that other where the heading names it."""
     codes = columns.languages(column.name for column in candidates)
     owners = {_essence(plain(column.name)): column for column in reversed(candidates)}
-    found: dict[Column, tuple[str, Column | None]] = {}
+    found: Beside = {}
     for column in (each for each in candidates if each.name not in codes):
         if column.name.strip(" (0123456789)") in ("±", "+/-"):
             found[column] = "spread", None
@@ -50,7 +52,8 @@ def kinds(candidates: Sequence[Column]) -> dict[Column, tuple[str, Column | None
             elif kind in ("extreme", "n"):
                 fits = bool(owner or not rest)
             else:  # in front, 'SE' or 'SD' is more often a name
-                fits = bool(owner or not _essence(rest) or columns.ends_in(column.name, kind))
+                spelt_out = re.search(r"(?i)std_?(err|dev)|standard.(err|dev)", column.name)
+                fits = bool(owner or not _essence(rest) or spelt_out or columns.ends_in(column.name, kind))
             if fits and owner is not column:
                 unnamed = not _essence(rest) or metrics.is_bare(rest)
                 found[column] = kind, owner or (None if unnamed else column)
@@ -58,14 +61,50 @@ def kinds(candidates: Sequence[Column]) -> dict[Column, tuple[str, Column | None
     return found
 
 
+def interval_ends(found: Sequence[Column]) -> Beside:
+    """Two columns after a metric that lie just below and above it throughout, whatever they are called."""
+    ends: Beside = {}
+    for own, low, high in zip(found, found[1:], found[2:], strict=False):
+        unknown = not any(columns.is_benchmark(each.name) or metrics.is_bare(each.name) for each in (low, high))
+        if own.is_quality and unknown and arithmetic.brackets(own.top, low.top, high.top):
+            ends |= {low: ("low", own), high: ("high", own)}
+    return ends
+
+
 def _is_difference(column: Column, numeric: Sequence[Column]) -> bool:
     """Whether a column compares other scores: its heading says nothing else, or its numbers are signed or small."""
     if not columns.has(column.name, "difference") or not len(column.known):
         return False
+    if metrics.said_lower(column.name):  # a difference that should be small is a distance
+        return False
     usual = np.median([np.median(np.abs(each.known)) for each in numeric[:50] if len(each.known)])
     signed = (column.known < 0).any() or column.names.str.startswith("+").any()
-    plainly = columns.is_difference(column.name) or {"delta", "diff"} & set(plain(column.name).split("_"))
+    plainly = columns.is_difference(column.name) or re.search(
+        r"(^|_)(delta|diff|p_?val(ue)?)(_|$)", plain(column.name)
+    )
     return bool(plainly or signed or np.median(np.abs(column.known)) < usual / 3)
+
+
+def _is_mean_rank(column: Column, numeric: Sequence[Column]) -> bool:
+    """Whether numbers with fractions could be mean ranks. 'Rank' may also be short for reranking."""
+    ranked = max(len(column.cells), len(numeric)) if plain(column.name) == "rank" else np.inf
+    return bool(
+        "rank" in plain(column.name) and not column.is_named and column.known.max(initial=0) <= 1.5 * ranked
+    )
+
+
+def without_summaries(models: Sequence[Column]) -> list[Column]:
+    """Without the columns that sum up the others. 'Avg' always does, but a model may be called ALL or Median."""
+    named = [each for each in models if columns.is_summary(each.name)]
+    others = [each.top for each in models if each not in named]
+    summaries = [
+        each
+        for each in named
+        if not others
+        or plain(each.name) not in WORDS["whole"]
+        or arithmetic.sums_up(each.top, np.array(others))
+    ]
+    return [each for each in models if each not in summaries]
 
 
 def is_round(column: Column) -> bool:
@@ -83,7 +122,7 @@ def describes(column: Column, numeric: Sequence[Column]) -> str:
         return ""
     if _is_difference(column, numeric):
         return "a difference of other scores"
-    if columns.is_index(name) and (column.whole or (plain(name) and not column.is_quality)):
+    if columns.is_index(name) and (column.whole or _is_mean_rank(column, numeric)):
         return "a rank or a row's number"
     if column.whole and columns.is_count(name):
         finer = any(each.is_quality and not each.whole for each in numeric)
@@ -95,5 +134,5 @@ def describes(column: Column, numeric: Sequence[Column]) -> str:
     numbered = re.search(r"(?i)(\d|zero|one|few)[\W_]*(shot|bit|epoch|layer|k\b)", name) and not column.whole
     if numbered or column.is_quality or columns.is_benchmark(name) or not columns.is_setting(name):
         return ""
-    rounder = is_round(column) and not all(map(is_round, numeric[:20]))
+    rounder = is_round(column) and (len(column.names) == 1 or not all(map(is_round, numeric[:20])))
     return "a setting" if columns.is_setting(name, surely=True) or column.whole or rounder else ""
