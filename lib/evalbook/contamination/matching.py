@@ -125,9 +125,9 @@ def _fill(sieve: np.ndarray, hashes: np.ndarray) -> None:
 
 
 def sieve_of(hashes: np.ndarray) -> np.ndarray:
-    """A Bloom filter that costs one memory access a question, and errs on under one in a hundred."""
+    """A Bloom filter that costs one memory access a question, and errs on about one in a hundred."""
     # A slice of a large array, which numpy puts on huge pages: random reads then seldom miss the page cache.
-    large, size = np.zeros(2**21 if len(hashes) > 2**16 else 2**14, np.uint64), max(len(hashes) // 3, 2**10)
+    large, size = np.zeros(2**21 if len(hashes) > 2**16 else 2**14, np.uint64), max(len(hashes) // 5, 2**10)
     sieve = large[len(large) // 4 :][: min(size, 2**20)]
     _fill(sieve, hashes)
     return sieve
@@ -147,6 +147,8 @@ def sift(values: np.ndarray, sieve: np.ndarray, stems: bool = False) -> np.ndarr
     """The places of the hashes, or of the tokens' `stems`, that the sieve may hold. The loop has no branch, so its
     memory accesses overlap."""
     places = np.empty(len(values), np.int64)
+    if len(values) > len(sieve) // 8:
+        sieve.max()  # fetches it into the processor's cache in order, which is far quicker than at random
     return places[: _held(values, *((STEMS, MIXERS[0]) if stems else (WHOLE, np.uint64(1))), sieve, places)]
 
 
@@ -166,6 +168,8 @@ def _held_seeds(tokens: np.ndarray, sieve: np.ndarray, places: np.ndarray, hashe
 def sift_seeds(tokens: np.ndarray, sieve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`grams` and `sift` in one pass, since all of a corpus comes this way: the places, and their hashes."""
     places, hashes = np.empty(len(tokens), np.int64), np.empty(len(tokens), np.uint64)
+    if len(tokens) > len(sieve) // 8:
+        sieve.max()
     count = _held_seeds(tokens, sieve, places, hashes)
     return places[:count], hashes[:count]
 
