@@ -65,7 +65,7 @@ class Pillar(Notebook):
         """The answer's place, under the claim and where to change it."""
         where = f"`claim` in {self.study.source.name}, or " if is_study_file(self.study.source) else ""
         words = [
-            claim_sentence(self.study.standing.claim),
+            claim_sentence(self.study.standing.claim, self.study.standing.check.unit),
             f'To change it, set {where}`eb.load_study(study_path, out, claim="...")` above.',
             overview.changed_elsewhere(self.study, self.name),
         ]

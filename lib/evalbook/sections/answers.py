@@ -109,16 +109,19 @@ class Answer:
             display({"text/html": self._html(), "text/plain": repr(self)}, raw=True)
 
 
-def outcome(checks: Sequence[Check], noun: str) -> str:
-    """'The claim holds in 3 of 4 aggregations, and fails in 1.', with the check that speaks for them."""
+def outcome(checks: Sequence[Check], noun: str) -> tuple[str, str]:
+    """'The claim holds in 3 of 4 aggregations, and fails in 1.', and the check that speaks for them."""
     tested = [check for check in checks if check.status != NOT_TESTED]
     if len(tested) < 2:
-        return (tested or checks)[0].sentence
+        return (tested or checks)[0].sentence, ""
     counts = Counter(check.status for check in tested)
     parts = [f"holds in {counts[HOLDS] or 'none'} of {text.count(len(tested), noun)}"]
     parts += [f"is inconclusive in {counts[INCONCLUSIVE]}"] if counts[INCONCLUSIVE] else []
     parts += [f"fails in {counts[FAILS] or 'none'}"]
-    return f"The claim {text.listing(parts)}. The weakest: {worst(tested).sentence}"
+    # A condition at chance says nothing of the claim, so it is not the weakest.
+    decided = [check for check in tested if check.decidable]
+    weakest = f"The weakest: {worst(decided).sentence}" if decided else tested[0].sentence
+    return f"The claim {text.listing(parts)}.", weakest
 
 
 def _gaps_figure(checks: Sequence[Check], model: str, suffixes: set[str]) -> dict[str, bytes]:
@@ -175,12 +178,13 @@ class View:
         return {"text/html": f"<!--renewed-->{page}<!--/renewed-->", "text/plain": f"{self.pillar}: checks"}
 
     def _tested(self, checks: Sequence[Check], destination: Destination | None) -> str:
-        said = outcome(checks, self.noun)
+        said, weakest = outcome(checks, self.noun)
         page = (
             f'<p class="finding"><strong>{prose(said)}</strong></p>'
             if self.finding
             else f"<p>{prose(said)}</p>"
         )
+        page += f'<p class="weakest">{prose(weakest)}</p>' if weakest else ""
         suffix = destination.figure_format if destination else "svg"
         if self.model and (files := _gaps_figure(checks, self.model, {"svg", suffix})):
             page += f'<figure class="scroll">{image(files["svg"].decode(), said)}</figure>'

@@ -1,27 +1,53 @@
-"""The verdict as a page."""
+"""Page one: the verdict as a page, and as Markdown."""
+
+import base64
+import io
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from evalbook import text
 from evalbook.checks import FAILS, HOLDS, INCONCLUSIVE, NOT_TESTED, PILLARS, Claim
 from evalbook.figures import STATUS_COLOURS
+from evalbook.inference.gaps import UNITS
 from evalbook.sections.answers import Answer, badge
-from evalbook.sections.tables import escape, prose
+from evalbook.sections.conditions import COLOURS, SIGNS, Chart, rows_of
+from evalbook.sections.results import Results
+from evalbook.sections.tables import Marked, escape, markdown_prose, markdown_text, prose
 from evalbook.verdict import ERROR, Verdict
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 QUESTIONS = {
-    "scaling": "At other budgets?",
-    "robustness": "On changed inputs?",
-    "contamination": "Without leaked items?",
-    "ranking": "However it is scored?",
+    "scaling": "With more or less data or compute?",
+    "robustness": "On changed inputs, seeds and kinds of item?",
+    "contamination": "Without test items seen in training?",
+    "ranking": "However it is scored and averaged?",
 }
+MEANINGS = {
+    "supported": "the claim holds, and no check fails",
+    "qualified": "the claim holds on the headline scores, but not everywhere",
+    "unsupported": "the evidence does not settle the claim",
+    "refuted": "a rival is ahead beyond noise",
+    "no clear leader": "the top model is not shown to beat all the others",
+}
+LINK = "<!--figure of {}-->"  # where a report links to the figure that decides a pillar
+HEADLINE, MAX_MODELS = "headline", 6
 _TONES = {"supported": HOLDS, "qualified": INCONCLUSIVE, "refuted": FAILS, "incomplete": FAILS}
+_NOTE = 'class="note" style="font-size:13px;margin:2px 0"'
 
 
-def claim_sentence(claim: Claim | None) -> str:
+def claim_sentence(claim: Claim | None, unit: str = "raw") -> str:
     """What was put to the test."""
     if claim is None:
         return "There is no claim to test."
     on = f" on {text.listing(claim.tasks)}" if claim.tasks else ""
-    rivals, margin = text.listing(claim.over, 5 if claim.stated else 3), text.number(abs(claim.margin))
+    rivals, (factor, words) = text.listing(claim.over, 5 if claim.stated else 3), UNITS[unit]
+    size = text.number(abs(claim.margin) * factor)
+    margin = size + (words.removesuffix("s") if size == "1" else words)
     if claim.margin < 0:
         said = f"is less than {margin} behind {rivals}{on}"
     else:
@@ -31,38 +57,149 @@ def claim_sentence(claim: Claim | None) -> str:
     return f"No claim was stated, so this tests whether the top model {said}."
 
 
+def _shown(example: Any) -> str:
+    """A made-up text, or an image with values from 0 to 1."""
+    if isinstance(example, Marked):
+        return f"“{example.html()}”"
+    from PIL import Image
+
+    stream = io.BytesIO()
+    Image.fromarray((255 * np.clip(example, 0, 1)).astype(np.uint8)).save(stream, "png")
+    address = f"data:image/png;base64,{base64.b64encode(stream.getvalue()).decode()}"
+    return f'<img alt="the letter F" src="{address}" style="height:28px;vertical-align:middle;margin:0">'
+
+
+@dataclass(frozen=True, repr=False)
 class Front(Verdict):
-    """A verdict that displays as the first screen of a report, with a row for each pillar."""
+    """A verdict that displays as page one of a report: the claim, the scores, and the gap under every condition."""
+
+    scores: Results | None = field(default=None, compare=False)
+    """The headline's column."""
+    remarks: tuple[str, ...] = ()
+    """Sentences on how to read the scores."""
+    examples: Mapping[str, tuple[Any, Any]] = field(default_factory=dict, compare=False)
+    """A made-up input before and after a perturbation, by the name of its check."""
+    apart: Collection[str] = ()
+    """The checks whose gaps are not on the headline's scale."""
 
     def __repr__(self) -> str:
         return f"{self.title}: {self.sentence}"
 
-    def _row(self, pillar: str) -> str:
-        status = self.status(pillar)
-        found = Answer(pillar, self.checks.get(pillar, ())).sentence
-        left = 'style="text-align:left"'
+    @property
+    def chart(self) -> Chart:
+        tested = {name: self.checks.get(name, ()) for name in PILLARS if self.status(name) not in (NOT_TESTED, ERROR)}
+        every = {HEADLINE: [self.headline, *self.extent.tasks], **tested}
+        factor, words = UNITS[self.headline.unit]
+        unit = words.strip() or self.extent.metric
+        return Chart(
+            {name: rows_of(checks, self.headline, self.apart) for name, checks in every.items()},
+            f"gap of {self.claim.model if self.claim else 'the model'}" + (f" ({unit})" if unit else ""),
+            factor * self.claim.margin if self.claim else 0.0,
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the gap under every condition with matplotlib."""
+        from evalbook.figures.style import styled
+
+        with styled():
+            return self.chart.plot(ax)
+
+    def _notes(self) -> list[str]:
+        notes = [*self.caveats, *(f"{name}: {error}" for name, error in self.errors.items() if name not in PILLARS)]
+        if self.name == "no clear leader" and self.beaten:
+            notes.append(f"The pillars test its lead over the {text.count(len(self.beaten), 'model')} that it beat.")
+        return notes
+
+    def _found(self, pillar: str) -> str:
+        return self.errors.get(pillar) or Answer(pillar, self.checks.get(pillar, ())).sentence
+
+    def _top(self) -> tuple[Results, str] | None:
+        """The few models that page one has room for, and what to say under them."""
+        if self.scores is None:
+            return None
+        top, whole = self.scores.top(MAX_MODELS), len(self.scores.ranks)
+        way = "Lower" if top.columns[0].lower_is_better else "Higher"
+        part = f"Shown: {len(top.ranks)} of {whole:,} models." if len(top.ranks) < whole else ""
+        return top, " ".join(filter(None, [f"{way} is better.", part, *self.remarks]))
+
+    def _pillar(self, pillar: str, chart: Chart) -> str:
+        examples = [
+            f'<span style="margin-right:14px;display:inline-block">{escape(name)}: {_shown(old)} → {_shown(new)}</span>'
+            for name, (old, new) in self.examples.items()
+            if pillar == "robustness"
+        ]
         return (
-            f'<tr><th {left}><a href="#{pillar}">{pillar.capitalize()}</a><br>'
-            f'<span class="note" style="font-weight:normal">{QUESTIONS[pillar]}</span></th>'
-            f"<td {left}>{badge(status)}</td>"
-            f"<td {left}>{prose(self.errors[pillar] if status == ERROR else found)}</td></tr>\n"
+            '<div class="pillar" style="border-top:1px solid #8885;margin-top:6px;padding-top:5px">'
+            f"<div><strong>{pillar.capitalize()}</strong> {badge(self.status(pillar))} "
+            f"<span {_NOTE}>{QUESTIONS[pillar]}</span> {LINK.format(pillar)}</div>"
+            f'<p style="font-size:13px;margin:2px 0">{prose(self._found(pillar))}</p>'
+            + (f"<p {_NOTE}>On a made-up input (severity is from 0 to 1), {''.join(examples)}</p>" if examples else "")
+            + f"{chart.html(pillar)}</div>"
+        )
+
+    def _figure(self) -> str:
+        chart = self.chart
+        pillars = "".join(self._pillar(name, chart) for name in PILLARS)
+        if not (axis := chart.axis_html()):
+            return pillars
+        holds, open_, fails = (
+            f'<span style="color:{COLOURS[each]}">{SIGNS[each]}</span>' for each in (HOLDS, INCONCLUSIVE, FAILS)
+        )
+        rival = self.headline.rival or "the rival"
+        if self.claim and self.claim.over[1:]:
+            rival = f"the hardest rival ({rival} in the headline)"
+        caption = [
+            f"<strong>Figure 1. The gap under every condition tried</strong>: the lead over {escape(rival)}, "
+            "with its 95% interval. Left of the solid line, the rival is ahead.",
+            "The dotted line is the claimed margin." * bool(chart.margin),
+            f"{holds} Holds: the interval clears {'the margin' if chart.margin else 'zero'}.",
+            f"{fails} Fails: a rival is ahead, or the lead is lost, by more than noise (the luck of the sample).",
+            f"{open_} Inconclusive: neither is shown.",
+            "An arrowhead is off the scale." * chart.clipped,
+        ]
+        return (
+            '<div class="conditions"><div class="pillar" style="border-top:1px solid #8885;padding-top:5px">'
+            f"<div><strong>Headline</strong> {badge(self.headline.status)} "
+            f"<span {_NOTE}>On the scores above?</span></div>{chart.html(HEADLINE)}</div>"
+            f"{pillars}{axis}<p {_NOTE}>{' '.join(filter(None, caption))}</p></div>"
         )
 
     def _repr_html_(self) -> str:
         colour = STATUS_COLOURS[_TONES.get(self.name or "", NOT_TESTED)]
-        notes = [f"{name}: {error}" for name, error in self.errors.items() if name not in PILLARS]
-        if self.name == "no clear leader" and self.beaten:
-            notes.append(
-                f"The pillars test its lead over the {text.count(len(self.beaten), 'model')} that it beat."
-            )
+        meaning = f" <span {_NOTE}>{MEANINGS[self.name]}</span>" if self.name in MEANINGS else ""
+        notes = "".join(f'<p class="caveat"><strong>Note.</strong> {prose(each)}</p>' for each in self._notes())
+        scores = ""
+        if found := self._top():
+            top, said = found
+            table = top.table_html(top.columns, beside=True)
+            scores = f'<div class="scores">{table}<p {_NOTE}>{escape(f"{said} {top.key}")}</p></div>'
         return (
+            '<div class="front" style="max-width:860px">'
             f'<div class="verdict" style="border-left:6px solid {colour};padding:2px 16px">'
-            f"<p>{escape(claim_sentence(self.claim))}</p>"
-            f'<p style="font-size:1.7em;font-weight:700;margin:0">{text.capital(self.title)}</p>'
-            f"<p>{prose(self.sentence)}</p>"
-            + "".join(
-                f'<p class="caveat"><strong>Note.</strong> {prose(each)}</p>'
-                for each in [*self.caveats, *notes]
-            )
-            + f'</div><table class="pillars">{"".join(map(self._row, PILLARS))}</table>'
+            f"<p>{escape(claim_sentence(self.claim, self.headline.unit))}</p>"
+            f'<p style="margin:0"><strong style="font-size:1.6em">{text.capital(self.title)}</strong>{meaning}</p>'
+            f"<p>{prose(self.sentence)}</p>{notes}</div>{scores}{self._figure()}</div>"
         )
+
+    def markdown(self) -> str:
+        """Page one for a pull request or a model card. An error's message is left out: it could quote an item."""
+        meaning = f": {MEANINGS[self.name]}" if self.name in MEANINGS else ""
+        parts = [
+            markdown_text(claim_sentence(self.claim, self.headline.unit)),
+            f"**{text.capital(self.title)}**{meaning}.",
+            markdown_prose(self.sentence),
+            *(f"> **Note.** {markdown_prose(each)}" for each in (self.caveats if self.errors else self._notes())),
+        ]
+        if found := self._top():
+            parts.append(f"{found[0].markdown().strip()} {markdown_text(found[1])}")
+        rows = ["| Pillar | Status | Finding |", "|:--|:--|:--|"]
+        for name in PILLARS:
+            said = "Its notebook gave no answer." if name in self.errors else markdown_prose(self._found(name))
+            rows.append(f"| **{name.capitalize()}.** {QUESTIONS[name]} | {self.status(name)} | {said} |")
+        parts.append("\n".join(rows))
+        failed = [*self.extent.tasks, *(check for name in PILLARS for check in self.failures(name))]
+        if len(failed) > 1:
+            lines = [f"- {markdown_prose(check.sentence)}" for check in failed[:10]]
+            lines += [f"- And {len(failed) - 10:,} more, in `verdict.json`."] if failed[10:] else []
+            parts += ["The checks that fail:", "\n".join(lines)]
+        return "\n\n".join(parts) + "\n"

@@ -15,9 +15,13 @@ from evalbook.sections.tables import LEFT_OUT, Table, prose
 SECTION_MIME = "application/vnd.evalbook.section+json"
 
 
+def svg_address(svg: str) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+
+
 def image(svg: str, alt: str) -> str:
     """JupyterLab shows no SVG in a notebook that was run elsewhere, but it does show an <img>."""
-    return f'<img src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}" alt="{html.escape(alt)}">'
+    return f'<img src="{svg_address(svg)}" alt="{html.escape(alt)}">'
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from evalbook.sections.kernel import kernel
 
 MAX_LATEX_ROWS = 200
 LEFT_OUT = '<p class="note">Quotes of test items and corpus text are left out.</p>'
-_LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
+_COMMANDS = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -25,14 +25,16 @@ _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
     "−": "$-$",
+    "↑": r"$\uparrow$",
+    "↓": r"$\downarrow$",
     "∞": r"$\infty$",
     "α": r"$\alpha$",
     "β": r"$\beta$",
     "τ": r"$\tau$",
     "≥": r"$\geq$",
     "≤": r"$\leq$",
-    "\n": " ",
 }
+_LATEX = {ord(c): command for c, command in ({c: "\\" + c for c in "&%$#_{}"} | _COMMANDS).items()}
 
 
 def escape(words: object) -> str:
@@ -43,6 +45,29 @@ def escape(words: object) -> str:
 def prose(sentence: str) -> str:
     """An escaped sentence, with `settings` set as code."""
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(sentence))
+
+
+def latex_text(words: object) -> str:
+    """Text that stays text in LaTeX. Scripts other than Latin and Greek need XeLaTeX or LuaLaTeX."""
+
+    def symbol(found: re.Match[str]) -> str:
+        from pylatexenc.latexencode import unicode_to_latex
+
+        command = unicode_to_latex(found[0], unknown_char_warning=False)
+        return command if command.startswith(r"\ensuremath") else found[0]
+
+    return re.sub(r"[\u0370-\u03ff\u2190-\u22ff]", symbol, text.printable(words).translate(_LATEX))
+
+
+def markdown_text(words: object) -> str:
+    """Text that stays text in Markdown, in a table too."""
+    escaped = re.sub(r"[\\`*\[\]<>|~$&#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", text.printable(words))
+    return re.sub(r"^\s*(\d*)([-+=]|(?<=\d)[.)])", r"\1\\\2", escaped)
+
+
+def markdown_prose(sentence: str) -> str:
+    """An escaped sentence, with `settings` set as code."""
+    return re.sub(r"\\`([\w. :-]+)\\`", r"`\1`", markdown_text(sentence))
 
 
 def with_hashed_items(frame: pd.DataFrame) -> pd.DataFrame:
@@ -175,9 +200,8 @@ class Table:
 
     def latex(self) -> str:
         """A `booktabs` tabular of the rounded values."""
-        escapes = str.maketrans(_LATEX)
         head, *body = (
-            " & ".join(str(cell).translate(escapes) for cell in row) + r" \\"
+            " & ".join(map(latex_text, row)) + r" \\"
             for row in [list(self.flat), *self._cells(MAX_LATEX_ROWS)]
         )
         if len(self.flat) > MAX_LATEX_ROWS:

@@ -1,25 +1,57 @@
-"""Executed notebooks as one offline HTML page."""
+"""Executed notebooks as one offline HTML page: page one, then each chapter as a list of findings."""
 
 import base64
+import itertools
+import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
-import mistune
 from markupsafe import Markup
 from nbformat import NotebookNode
 
-from evalbook.sections import SECTION_MIME
-from evalbook.sections.answers import NOTHING
+from evalbook.checks import FAILS, NOT_TESTED, PILLARS, Check
+from evalbook.sections import CHECKS_MIME, SECTION_MIME, Answer, badge
+from evalbook.sections.answers import NOTHING, RECORD, TESTED
+from evalbook.sections.front import LINK
 from evalbook.sections.tables import escape, prose
+from evalbook.verdict import Verdict
 from evalbook.workbook.kernels import Executed
+from evalbook.workbook.markdown import rendered
 from evalbook.workbook.notebooks import SUMMARY, tagged
 
-_markdown = mistune.create_markdown(plugins=["table", "strikethrough"])
 _NOTEBOOK_ONLY = re.compile(r'<p class="notebook-only">.*?</p>', re.DOTALL)
-_HEADING = re.compile(r"^(#{1,5}) +(.+?) *$", re.MULTILINE)
+_HEADING = re.compile(r"\s*<h([2-6])>(.*?)</h\1>", re.DOTALL)
+_FINDING = re.compile(r'<p class="finding"><strong>(.*?)</strong></p>', re.DOTALL)
+_WEAKEST = re.compile(r'<p class="weakest">.*?</p>', re.DOTALL)
+_FIGURE = re.compile(r'<figure class="scroll">(<img src="data:([^;]*);base64,([^"]*)"[^>]*)></figure>')
+
+
+@dataclass
+class Part:
+    """A section of a notebook, or what stands between two. One with a finding folds under it."""
+
+    html: str = ""
+    section: bool = False
+    supply: str = ""
+    tested: set[str] = field(default_factory=set)
+    """The names under which its checks may be listed."""
+    finding: str = ""
+    label: str = ""
+
+
+@dataclass
+class Block:
+    """A heading, the Markdown under it, and what its cells show."""
+
+    heading: str = ""
+    level: int = 0
+    method: str = ""
+    parts: list[Part] = field(default_factory=list)
+    unfolded: bool = False
+    anchor: str = ""
 
 
 @dataclass
@@ -28,12 +60,13 @@ class Chapter:
 
     anchor: str
     title: str
-    parts: list[Markup] = field(default_factory=list)
-    contents: list[tuple[str, str]] = field(default_factory=list)
-    absent: list[tuple[str, Markup]] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    absent: dict[str, list[str]] = field(default_factory=dict)
+    """The headings of the sections without evidence, by what would fill them."""
+    error: str | None = None
 
 
-def _output(output: NotebookNode) -> str:
+def _output(output: NotebookNode, folder: Path | None) -> str:
     data = output.get("data", {})
     words = data.get("text/plain") or output.get("text", "")
     for kind in ("image/svg+xml", "image/png", "image/jpeg"):
@@ -43,79 +76,142 @@ def _output(output: NotebookNode) -> str:
             image = Markup('<img src="data:{};base64,{}" alt="{}">').format(kind, content.strip(), words)
             return f'<figure class="scroll">{image}</figure>'
     if "text/html" in data:
-        return _NOTEBOOK_ONLY.sub("", data["text/html"])
-    if "text/markdown" in data:
-        return str(_markdown(data["text/markdown"]))
+        return f'<div class="output">{_NOTEBOOK_ONLY.sub("", data["text/html"])}</div>'
+    if source := data.get("text/markdown") or data.get("text/latex"):
+        return f'<div class="output">{rendered(source, folder=folder)}</div>'
     return f"<pre>{escape(words)}</pre>" if words and output.get("name") != "stderr" else ""
 
 
-def _blocks(cells: Sequence[NotebookNode]) -> list[list[NotebookNode]]:
+def _parts(cell: NotebookNode, folder: Path | None) -> list[Part]:
+    parts = [Part()]
+    for output in cell.get("outputs", ()):
+        data = output.get("data", {})
+        if SECTION_MIME in data:
+            parts.append(Part(section=True, supply=data[SECTION_MIME].get("absent", "")))
+        if output.output_type != "error" and data.get("text/html") != NOTHING:
+            parts[-1].html += _output(output, folder)
+        if (sent := output.get("metadata", {}).get(CHECKS_MIME)) and sent["view"]["kind"] in (TESTED, RECORD):
+            for each in map(json.loads, sent["handed"]):
+                parts[-1].tested |= {each["name"], (each.get("family") or each)["name"]}
+    return [part for part in parts if part.html]
+
+
+def _blocks(cells: Sequence[NotebookNode], folder: Path | None) -> list[Block]:
     """The cells, split before each heading."""
-    blocks: list[list[NotebookNode]] = []
+    blocks = [Block()]
     for cell in cells:
-        if not blocks or (cell.cell_type == "markdown" and _HEADING.match(cell.source)):
-            blocks.append([])
-        blocks[-1].append(cell)
-    return blocks
+        if cell.cell_type == "markdown":
+            page = rendered(cell.source, cell.get("attachments"), folder)
+            if heading := _HEADING.match(page):
+                blocks.append(Block(heading[2], int(heading[1]), page[heading.end() :].strip()))
+            elif blocks[-1].parts:
+                blocks[-1].parts.append(Part(f'<div class="method">{page}</div>'))
+            else:
+                blocks[-1].method += page
+        blocks[-1].parts += _parts(cell, folder)
+        blocks[-1].unfolded |= tagged(cell, "unfolded")
+    return [block for block in blocks if block.heading or block.method or block.parts]
 
 
-def _chapter(anchor: str, title: str, cells: Sequence[NotebookNode], error: str | None = None) -> Chapter:
-    chapter = Chapter(anchor, title)
-    for block in _blocks(cells):
-        outputs = [
-            output
-            for cell in block
-            for output in cell.get("outputs", ())
-            if output.output_type != "error" and output.get("data", {}).get("text/html") != NOTHING
-        ]
-        supply = [output.get("data", {}).get(SECTION_MIME, {}).get("absent") for output in outputs]
-        heading = _HEADING.match(block[0].source) if block[0].cell_type == "markdown" else None
-        inner = heading is not None and len(heading[1]) > 1
-        if heading and inner and outputs and all(supply):
-            chapter.absent.append((heading[2], Markup(prose(" ".join(dict.fromkeys(supply))))))
+def _fold(block: Block, failed: set[str]) -> None:
+    """Take each section's finding out of it, to stand over the rest."""
+    for part in block.parts:
+        if part.section and (found := _FINDING.search(part.html)):
+            part.finding, part.html = found[1], part.html.replace(found[0], "", 1)
+            part.label = badge(FAILS) if part.tested & failed else ""
+
+
+def _chapter(name: str, blocks: Sequence[Block], checks: Sequence[Check], error: str | None) -> Chapter:
+    """With the block that decides it first and open, and the other sections folded."""
+    chapter = Chapter(re.sub(r"\W+", "-", name), name.replace("_", " ").capitalize(), error=error)
+    for block in blocks:
+        if block.level > 2 and error and not block.parts:
             continue
-        if error and inner and not outputs:
-            continue
-        if heading and len(heading[1]) == 2:
-            chapter.contents.append((f"{anchor}-{len(chapter.contents) + 1}", heading[2]))
-            chapter.parts.append(Markup('<span id="{}"></span>').format(chapter.contents[-1][0]))
-        for cell in block:
-            if cell.cell_type == "markdown":
-                chapter.parts.append(
-                    Markup(f'<div class="method">{_markdown(_HEADING.sub(_lower, cell.source))}</div>')
-                )
-            chapter.parts += [Markup(_output(output)) for output in cell.get("outputs", ())]
-    if error:
-        chapter.parts.append(Markup(f'<p class="crash">{escape(error)}</p>'))
+        if block.level > 2:
+            for supply in dict.fromkeys(part.supply for part in block.parts if part.supply):
+                chapter.absent.setdefault(prose(supply), []).append(block.heading)
+            if block.parts and all(part.supply for part in block.parts):
+                continue
+            block.parts = [part for part in block.parts if not part.supply]
+        block.anchor = f"{chapter.anchor}-{len(chapter.blocks)}"
+        chapter.blocks.append(block)
+    found = [block for block in chapter.blocks if any(part.section for part in block.parts)]
+    if found and name not in (SUMMARY, "appendix"):
+        answer = Answer(name, checks)
+        wanted = answer.deciding.name if answer.deciding and answer.status != NOT_TESTED else None
+        deciding = next((b for b in found if any(wanted in part.tested for part in b.parts)), None)
+        first, place = deciding or found[0], chapter.blocks.index(found[0])
+        first.unfolded, first.anchor = True, f"{chapter.anchor}-decides" if deciding else first.anchor
+        chapter.blocks = [block for block in chapter.blocks if block is not first]
+        chapter.blocks.insert(place, first)
+        for part in first.parts:
+            if wanted in part.tested:  # the answer above it has just said this
+                part.html = _WEAKEST.sub("", part.html)
+    for block in found:
+        if not block.unfolded:
+            _fold(block, {check.name for check in checks if check.status == FAILS})
     return chapter
 
 
-def _lower(heading: re.Match[str]) -> str:
-    """A notebook's headings sit one level under the page's own."""
-    return f"#{heading[0]}"
+def _framed(part: Part, numbers: Iterator[int]) -> list[int]:
+    """Size the part's figures and, unless it is folded, number them. Returns their numbers."""
+    given = []
+
+    def framed(found: re.Match[str]) -> str:
+        look, caption = "", ""
+        if "svg" in found[2]:
+            svg = base64.b64decode(found[3])
+            if width := re.search(rb'<svg[^>]* width="([\d.]+)pt"', svg):
+                # On a phone it scrolls, where shrinking would make its text too small to read.
+                look = f' style="width:{1.65 * float(width[1]):.0f}px;min-width:{0.88 * float(width[1]):.0f}px"'
+            look += "" if b"<image" in svg else ' class="drawing"'  # a dark page inverts no picture
+        if not part.finding:
+            given.append(next(numbers))
+            caption = f'<figcaption id="figure-{given[-1]}">Figure {given[-1]}</figcaption>'
+        return f'<figure class="scroll">{caption}{found[1]}{look}></figure>'
+
+    part.html = _FIGURE.sub(framed, part.html)
+    return given
 
 
-def report(name: str, description: str, runs: Mapping[str, Executed]) -> str:
-    """The page: the summary first, then each notebook, then the summary's cells tagged `appendix`.
+def _number_and_link(chapters: Sequence[Chapter]) -> None:
+    """Number the figures in view, and link each pillar's row of page one to the one that decides it."""
+    parts = [part for chapter in chapters for block in chapter.blocks for part in block.parts]
+    numbers, links = itertools.count(1 + any('class="conditions"' in part.html for part in parts)), {}
+    for chapter in chapters:
+        links[chapter.anchor] = (chapter.anchor, "Details")
+        for block in chapter.blocks:
+            figures = [number for part in block.parts for number in _framed(part, numbers)]
+            if block.anchor == f"{chapter.anchor}-decides":
+                links[chapter.anchor] = (block.anchor, f"Figure {figures[0]}" if figures else "Details")
+    for pillar, part in itertools.product(links.keys() & set(PILLARS), parts):
+        link = '<a class="decides" href="#{}">{}</a>'.format(*links[pillar])
+        part.html = part.html.replace(LINK.format(pillar), link)
+
+
+def report(
+    name: str, description: str, runs: Mapping[str, Executed], verdict: Verdict, notebooks: Mapping[str, Path]
+) -> str:
+    """The page: the summary first, then each notebook, then the cells tagged `appendix`.
 
     Code is left out, and so are cells tagged `notebook-only`. Sections without evidence fold into a list.
     """
     chapters, appendix, quotes = [], [], False
+    every = [check for pillar in PILLARS for check in verdict.checks.get(pillar, ())]
     for title, run in runs.items():
-        hidden = ("notebook-only", "papermill-error-cell-tag")
+        hidden, folder = ("notebook-only", "papermill-error-cell-tag"), notebooks[title].parent
         cells = [cell for cell in run.notebook.cells if not any(tagged(cell, tag) for tag in hidden)]
-        appendix += [cell for cell in cells if tagged(cell, "appendix")]
-        body = [cell for cell in cells if not tagged(cell, "appendix")]
-        chapters.append(
-            _chapter(re.sub(r"\W+", "-", title), title.replace("_", " ").capitalize(), body, run.error)
-        )
+        appendix += _blocks([cell for cell in cells if tagged(cell, "appendix")], folder)
+        body = _blocks([cell for cell in cells if not tagged(cell, "appendix")], folder)
+        chapters.append(_chapter(title, body, verdict.checks.get(title, every), run.error))
         shown = (output.get("data", {}) for cell in cells for output in cell.get("outputs", ()))
         quotes |= any(data.get(SECTION_MIME, {}).get("quotes") for data in shown)
-    chapters += [_chapter("appendix", "Appendix", appendix)] if appendix else []
+    chapters += [_chapter("appendix", appendix, (), None)] if appendix else []
+    _number_and_link(chapters)
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )
-    template = pages.get_template("report.html.j2")
-    return template.render(
-        name=name, description=description, chapters=chapters, quotes=quotes, summary=SUMMARY
+    statuses = {pillar: Markup(badge(verdict.status(pillar))) for pillar in PILLARS}
+    return pages.get_template("report.html.j2").render(
+        name=name, description=description, chapters=chapters, quotes=quotes, summary=SUMMARY, statuses=statuses
     )

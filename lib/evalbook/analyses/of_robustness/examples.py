@@ -1,6 +1,7 @@
 """Inputs before and after a perturbation: made-up ones, and those that it broke."""
 
 import re
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -82,6 +83,23 @@ def made_up_examples(study: Study, severity: float = 0.6) -> pd.DataFrame:
     if not variants:
         raise Missing("Examples are shown only for evalbook's own perturbations.")
     return pd.DataFrame({"variant": name, **_shown(*made_up(kinds[name], name, severity))} for name in variants)
+
+
+def made_up_for(study: Study, checks: Sequence[str], limit: int = 3) -> dict[str, tuple[Any, Any]]:
+    """A made-up input before and after each perturbation, for the first of these checks that names it."""
+    known = {
+        condition_name(each.name, severity): (study.datasets[task].kind, each.name, severity)
+        for task in study.claim_tasks
+        if study.spec.models
+        for each in plan(study)[task]
+        if each.own is None
+        for severity in each.severities
+    }
+    first: dict[str, str] = {}
+    for name in filter(known.__contains__, checks):
+        first.setdefault(known[name][1], name)
+    pairs = {name: _shown(*made_up(*known[name])).values() for name in list(first.values())[:limit]}
+    return {name: (old, new) for name, (old, new) in pairs.items()}
 
 
 @once

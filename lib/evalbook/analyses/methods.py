@@ -1,0 +1,96 @@
+"""The tests that a verdict rests on, as a paragraph for a paper."""
+
+from importlib.metadata import version
+
+import numpy as np
+
+from evalbook import text
+from evalbook.checks import NOT_TESTED, PILLARS, Claim
+from evalbook.checks.judging import TAIL
+from evalbook.inference.gaps import UNITS
+from evalbook.inference.pairs import FOLDS, ITEMS, NOWHERE, PROMPTS, SEEDS, TASKS, VOTES
+from evalbook.inference.signs import FEWEST
+from evalbook.study import Study
+from evalbook.verdict import Verdict
+
+
+def _by_items(study: Study, compared: np.ndarray) -> list[str]:
+    panel = study.headline
+    paired = [task for task in panel.tasks if task.values.size and task.has_items[compared].all()]
+    if not paired:
+        return ["Its 95% interval is unpaired, from each score's reported number of items or standard error."]
+    said = ["Its 95% interval is a t interval on the differences, paired by item"]
+    said += ["with clusters of items as the unit"] * any(task.starts is not None for task in paired)
+    said += ["with Bonett and Price's adjustment for right-or-wrong scores"] * any(t.binary for t in paired)
+    said += ["with jackknife values for a metric that is no mean"] * any(task.linearised for task in paired)
+    timed = any(task.periods is not None for task in paired)
+    return [
+        ", ".join(said) + ".",
+        "It allows for autocorrelation in time (Lazarus, Lewis, Stock and Watson)." * timed,
+        "Tasks without scores per item are unpaired." * (len(paired) < len(panel.tasks)),
+        "The variance between seeds is added." * bool((panel.seed_noise[1][compared] > 1).any()),
+    ]
+
+
+def _interval(study: Study, verdict: Verdict, claim: Claim) -> list[str]:
+    panel, scope, ratings = study.headline, verdict.headline.scope, study.standing.ratings
+    if scope in (VOTES, PROMPTS):
+        terms = f", with a term for {text.listing(ratings.biases)}" if ratings and ratings.biases else ""
+        unit = "votes" if scope == VOTES else "prompts"
+        return [f"It is a difference of Bradley-Terry ratings{terms}; its 95% interval takes {unit} as independent."]
+    said = []
+    if panel.mixed:
+        said.append("The tasks differ in unit, so it is the share of tasks won less the share lost.")
+    elif len(panel.tasks) > 1:
+        how = "Tasks weigh equally" if panel.wholes.even else "Tasks have the study's weights"
+        said.append(f"{how}{', and a group of tasks counts as one' * panel.wholes.grouped}.")
+    if scope == TASKS:
+        flips = not panel.mixed and len(panel.wholes.names) >= FEWEST
+        also = " or, where one model leads on every task and t leaves it open, a sign-flip interval" * flips
+        return [*said, f"Its 95% interval is a t interval over tasks, paired by task{also}."]
+    if panel.mixed and scope != NOWHERE:
+        return [*said, "It is beyond noise on each task, and so is as certain as on the least certain one."]
+    if scope == ITEMS:
+        return said + _by_items(study, panel.models.isin([claim.model, verdict.headline.rival]))
+    return [
+        *said,
+        {
+            FOLDS: "Its 95% interval is a t interval, paired by fold and corrected for overlap (Nadeau and Bengio).",
+            SEEDS: "Its 95% interval is a t interval from the spread over seeds, without the noise of the items.",
+        }.get(scope or "", "There is one number a model, so no interval and no test."),
+    ]
+
+
+def paragraph(study: Study, verdict: Verdict) -> str:
+    """Only what this study used."""
+    claim, release = verdict.claim, f"evalbook {version('evalbook')}"
+    if claim is None:
+        return f"The scores were summarised with {release}. There is one model, so no claim was tested."
+    rivals = claim.over[0] if len(claim.over) == 1 else f"each of {len(claim.over):,} rivals"
+    said = [f"With {release}, we measured the gap of {claim.model} over {rivals}, on what both were scored on."]
+    said += _interval(study, verdict, claim)
+    if verdict.headline.status != NOT_TESTED:
+        factor, words = UNITS[verdict.headline.unit]
+        bar = f"{text.number(claim.margin * factor)}{words}" if claim.margin else "zero"
+        said.append(f"The claim holds if the interval lies above {bar}{' for every rival' * bool(claim.over[1:])}.")
+        if (given := study.standing.check.condition) and given.best_of > 1:
+            among = f"{given.best_of:,} {'tries' if given.tried else 'models'}"
+            said.append(f"As the model was the best of {among}, its lead is corrected for that (Bonferroni).")
+    counts = {
+        pillar: sum(check.status != NOT_TESTED for check in verdict.checks.get(pillar, ()))
+        for pillar in PILLARS
+        if verdict.status(pillar) != NOT_TESTED and pillar not in verdict.errors
+    }
+    if counts:
+        tried = text.listing(f"{pillar} ({text.count(n, 'check')})" for pillar, n in counts.items())
+        said.append(
+            f"The claim was then tested for {tried}. A check fails if a rival is ahead, or if the lead has shrunk "
+            f"and no longer holds; each is a one-sided test at {TAIL:.1%}, corrected for all of its pillar's "
+            "comparisons (Bonferroni)."
+        )
+    if untested := [pillar for pillar in PILLARS if pillar not in counts]:
+        said.append(f"Not tested: {text.listing(untested)}.")
+    if len(study.board.table) > 2 and study.board.scope != NOWHERE:
+        signs = ", and Friedman's test with sign flips" * (study.board.scope == TASKS)
+        said.append(f"Who could be first follows from step-down tests of all pairs of models{signs}, at 5%.")
+    return " ".join(filter(None, said))

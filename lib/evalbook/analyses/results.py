@@ -1,0 +1,92 @@
+"""The numbers of the results table, and who is not separable from the best on each task."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from evalbook import text
+from evalbook.display import in_display_units, steady
+from evalbook.inference import Panel, Task, gap_table
+from evalbook.inference.pairs import NOWHERE, TASKS
+from evalbook.inference.ranks import own_scores
+from evalbook.inference.units import mixed_units
+from evalbook.scores import DEFAULTS
+from evalbook.sections.results import HIGHEST, TIED, Column, Results
+from evalbook.study import Study, once
+
+
+def _measure(tasks: Sequence[Task], unit: str) -> str:
+    if unit in ("tasks won", "rating"):
+        return "win rate" if unit == "tasks won" else "rating"
+    # A column called `correct` is an accuracy; `acc_norm` keeps its name, which says which one.
+    first, *others = {
+        "accuracy" if task.metric.isalpha() and task.known and task.known.name == "accuracy" else task.metric
+        for task in tasks
+    }
+    return "" if others or first == DEFAULTS["metric"] else first
+
+
+def _column(name: str, panel: Panel, table: pd.DataFrame, unit: str, best: Collection[str], mark: str) -> Column:
+    scores = in_display_units(table[["score", "low", "high"]], unit, scores=["score", "low", "high"])
+    sign, measure = scores.pop("unit").iloc[0], _measure(panel.tasks, unit)
+    partial = (table["tasks"] < len(panel.tasks)) & (unit != "rating")
+    scores = scores.assign(mark=np.where(table.index.isin(best), mark, ""), partial=partial)
+    lower = unit not in ("tasks won", "rating") and panel.tasks[0].sign < 0
+    return Column(name, ", ".join(filter(None, [measure, sign])), lower, scores.dropna(subset="score"))
+
+
+def _of_tasks(name: str, models: pd.Index, tasks: Sequence[Task]) -> Column:
+    """A model is separable from the best by the paired test, corrected for the number of the best's rivals."""
+    panel = Panel(models, tuple(tasks), len(tasks) > 1 and mixed_units(tasks))
+    table = own_scores(panel).query("tasks > 0")
+    merit = steady((table["score"] * (1 if panel.mixed else tasks[0].sign)).rank(method="min", ascending=False))
+    merit = merit.where(panel.placed[table.index] | ~panel.placed.any())
+    best = list(table.index[np.isclose(table["score"], table["score"][merit.idxmin()], 1e-9, 0) & merit.notna()])
+    if not np.isfinite(table["high"] - table["low"]).any():
+        return _column(name, panel, table, panel.unit, best, HIGHEST)
+    if rivals := list(table.index.drop(best[0])):
+        gaps = gap_table(panel, best[0], rivals, level=1 - 0.1 / max(len(rivals), 2))
+        best += list(gaps.index[~(gaps["low"] > 0)])
+    return _column(name, panel, table, panel.unit, best, TIED)
+
+
+def headline_results(study: Study) -> Results:
+    """The one column that the verdict is about."""
+    standing, panel, board = study.standing, study.headline, study.board
+    name = panel.names[0] if len(panel.tasks) == 1 else f"Mean of {text.count(len(panel.wholes.names), 'task')}"
+    noisy = board.scope != NOWHERE
+    best = board.contenders if noisy else board.table.index[board.table["rank"] == 1]
+    name = "Score" if name == DEFAULTS["task"] else name
+    column = _column(name, panel, board.table, board.unit, best, TIED if noisy else HIGHEST)
+    stressed: list[str] = []
+    if claim := standing.claim:
+        named = [standing.check.rival, *(claim.over if len(claim.over) <= 4 else ())]
+        stressed = list(dict.fromkeys([claim.model, *filter(None, named)]))
+    note = "The mean's interval is from the spread over tasks." if board.scope == TASKS else ""
+    return Results(board.table["rank"], [column], stressed, note)
+
+
+@once
+def results(study: Study) -> Results:
+    """Models by tasks: the headline's column, then each group's, then each task's. `frame` has the numbers."""
+    found, panel = headline_results(study), study.panel
+    shown = study.headline.names if len(study.headline.tasks) == 1 else []
+    groups: dict[str, list[Task]] = {}
+    for task in panel.tasks:
+        groups.setdefault(task.group if panel.wholes.grouped else "", []).append(task)
+    alone, parts = [], []
+    for group, tasks in sorted(groups.items()):
+        own = [_of_tasks(task.name, panel.models, [task]) for task in tasks if task.name not in shown]
+        if group and len(tasks) > 1:
+            whole = _of_tasks(group, panel.models, tasks)
+            alone.append(replace(whole, name=f"{group} ({text.count(len(tasks), 'task')})"))
+            parts += [replace(column, group=group) for column in own]
+        else:
+            alone += own
+    note = found.note
+    if len(study.headline.tasks) < len(panel.tasks):
+        note += f" The ranks and the verdict are about {text.listing(study.headline.names)}."
+    ranks = found.ranks.reindex(list(dict.fromkeys([*found.ranks.index, *panel.models])))
+    return Results(ranks, [*found.columns, *alone, *parts], found.stressed, note.strip())

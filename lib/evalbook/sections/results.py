@@ -1,0 +1,185 @@
+"""The results table, models by tasks, as HTML, CSV, LaTeX and Markdown."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+
+import pandas as pd
+
+from evalbook import text
+from evalbook.sections.tables import MAX_LATEX_ROWS, Table, escape, latex_text, markdown_text
+
+ACROSS, DOWN = 9, 20  # the columns of scores, and the models, that fit a page
+MAX_CELLS = 9_000  # in a report; the exported files have all
+TIED, HIGHEST = "not separable from the best", "best, noise unknown"
+_MARKS = {
+    "html": {TIED: "<strong>{}</strong>", HIGHEST: "<u>{}</u>"},
+    "latex": {TIED: r"\textbf{{{}}}", HIGHEST: r"\underline{{{}}}"},
+    "markdown": {TIED: "**{}**", HIGHEST: "<ins>{}</ins>"},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """The scores on a task, or on several, in display units."""
+
+    name: str
+    measure: str
+    """'accuracy, %'."""
+    lower_is_better: bool
+    scores: pd.DataFrame
+    """By model: `score`, `low`, `high`, `mark` (`TIED`, `HIGHEST` or empty), and whether it is `partial`."""
+    group: str = ""
+
+    @cached_property
+    def _cells(self) -> dict[str, tuple[str, str, str]]:
+        scores = self.scores.dropna(subset="score")
+        places, cells = text.decimals_apart(scores["score"]), {}
+        for model, score, low, high, mark, partial in scores.itertuples():
+            ends = [text.number(end, places) for end in (low, high)]
+            interval = (" to " if low < 0 else "–").join(ends) if math.isfinite(high - low) else ""
+            cells[model] = text.number(score, places) + "†" * partial, interval, mark
+        return cells
+
+    def cell(self, model: str, kind: str) -> tuple[str, str]:
+        """The score, marked up for `kind`, and its interval."""
+        score, interval, mark = self._cells.get(model, ("–", "", ""))
+        if kind == "latex":
+            score, interval = latex_text(score), latex_text(interval)
+        return _MARKS[kind].get(mark, "{}").format(score), interval
+
+    @property
+    def under(self) -> str:
+        return f"{self.measure} {'↓' if self.lower_is_better else '↑'}".strip()
+
+
+def _split(items: Sequence, most: int) -> list[Sequence]:
+    """As few runs as can be, of about one length."""
+    size = math.ceil(len(items) / math.ceil(len(items) / most))
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """Every model's scores, the headline's column first. It quotes no item."""
+
+    ranks: pd.Series
+    """By model, best first."""
+    columns: Sequence[Column]
+    stressed: Sequence[str] = ()
+    """The claimed model and its closest rivals, which a short table keeps."""
+    note: str = ""
+
+    def __repr__(self) -> str:
+        return f"Results: {text.count(len(self.ranks), 'model')}, {text.count(len(self.columns), 'column')}"
+
+    def top(self, limit: int) -> "Results":
+        """The best models, and the stressed ones."""
+        kept = list(dict.fromkeys([*self.stressed[: limit - 1], *self.ranks.index]))[:limit]
+        return replace(self, ranks=self.ranks[self.ranks.index.isin(kept)])
+
+    @property
+    def key(self) -> str:
+        """What the marks mean."""
+        shown = pd.concat([each.scores[each.scores.index.isin(self.ranks.index)] for each in self.columns])
+        said = [
+            "Ranges are 95% intervals." * bool((shown["high"] - shown["low"] < math.inf).any()),
+            "Bold: the best, and any that noise does not separate from it." * (TIED in set(shown["mark"])),
+            "Underlined: the best, where the noise is unknown." * (HIGHEST in set(shown["mark"])),
+            "†: some tasks are missing, and estimated from the others." * bool(shown["partial"].any()),
+        ]
+        return " ".join(filter(None, [*said, self.note]))
+
+    def _rows(self, columns: Sequence[Column], kind: str) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
+        for model, rank in self.ranks.items():
+            yield text.number(rank, 0), model, [column.cell(model, kind) for column in columns]
+
+    def table_html(self, columns: Sequence[Column], beside: bool = False) -> str:
+        """One table. Intervals stand under their scores, or `beside` them."""
+        spans = [(group, len(list(same))) for group, same in groupby(each.group for each in columns)]
+        groups = "".join(f'<th colspan="{n}"{" class=group" * bool(g)}>{escape(g)}</th>' for g, n in spans)
+        head = f'<tr><th colspan="2"></th>{groups}</tr>' if any(group for group, _ in spans) else ""
+        between, left = " " if beside else "<br>", 'class="model" style="text-align:left"'
+        names = "".join(f"<th>{escape(c.name)}{between}<small>{escape(c.under)}</small></th>" for c in columns)
+        body = "".join(
+            f"<tr{' class=claimed' * (model in self.stressed[:1])}><td>{rank}<td {left}>{escape(model)}"
+            + "".join(f"<td>{score}{f'{between}<small>{ends}</small>' if ends else ''}" for score, ends in cells)
+            + "\n"
+            for rank, model, cells in self._rows(columns, "html")
+        )
+        head += f"<tr><th>Rank</th><th {left}>Model</th>{names}</tr>"
+        return f'<div class="scroll"><table class="results"><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+
+    def _repr_html_(self) -> str:
+        top = self if len(self.ranks) <= DOWN else self.top(12)
+        parts = _split(self.columns, ACROSS + 1)[:3]
+        page = "".join(map(top.table_html, parts)) + f'<p class="note">{escape(top.key)}</p>'
+        shown = sum(map(len, parts))
+        if top is self and shown == len(self.columns):
+            return page
+        kept = self.columns[: max(1, MAX_CELLS // len(self.ranks))]
+        part = f"{len(top.ranks):,} of {text.count(len(self.ranks), 'model')}"
+        part += f" and {shown:,} of {len(self.columns):,} columns" if shown < len(self.columns) else ""
+        whole = "Every model" + (f", in the first {text.count(len(kept), 'column')}" * (len(kept) < len(self.columns)))
+        return (
+            f'{page}<p class="note">Shown: {part}. <code>tables/results.csv</code> has all.</p>'
+            f"<details><summary>{whole}</summary>{self.table_html(kept)}</details>"
+        )
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """A row for each model: its rank, and each column's score, bounds and mark."""
+        parts = [self.ranks.rename("rank")]
+        for column in self.columns:
+            name = f"{column.group}: " * bool(column.group) + column.name
+            own = column.scores[["score", "low", "high", "mark"]].replace({"mark": {"": None}})
+            own = own.set_axis([f"{name} ({column.under})", f"{name} low", f"{name} high", f"{name} best"], axis=1)
+            parts.append(own.reindex(self.ranks.index).dropna(axis=1, how="all"))
+        return pd.concat(parts, axis=1).rename_axis("model")
+
+    def csv(self) -> str:
+        return Table(self.frame).csv()
+
+    def latex(self) -> str:
+        """`booktabs` tabulars that each fit a page, and the key."""
+        top, blocks = self.top(MAX_LATEX_ROWS), []
+        for columns in _split(self.columns, 7):
+            head, start = [], 3
+            if any(column.group for column in columns):
+                spans = [(group, len(list(same))) for group, same in groupby(each.group for each in columns)]
+                cells, rules = [], ""
+                for group, n in spans:
+                    cells.append(rf"\multicolumn{{{n}}}{{c}}{{{latex_text(group)}}}")
+                    rules, start = rules + rf"\cmidrule(lr){{{start}-{start + n - 1}}}" * bool(group), start + n
+                head += [_joined("", "", *cells), rules]
+            head.append(_joined("Rank", "Model", *(latex_text(column.name) for column in columns)))
+            head.append(_joined("", "", *(_small(latex_text(column.under)) for column in columns)))
+            for rows in _split(list(top._rows(columns, "latex")), DOWN):
+                body = []
+                for rank, model, scores in rows:
+                    body.append(_joined(rank, latex_text(model), *(score for score, _ in scores)))
+                    if any(ends for _, ends in scores):
+                        body[-1] += "[-3pt]"
+                        body.append(_joined("", "", *(_small(ends) for _, ends in scores)))
+                opening = r"\begin{tabular}{rl" + "r" * len(columns) + "}"
+                blocks.append("\n".join([opening, r"\toprule", *head, r"\midrule", *body, r"\bottomrule"]))
+        more = f" Shown: {len(top.ranks):,} of {len(self.ranks):,} models." * (len(top.ranks) < len(self.ranks))
+        tables = "".join(f"{block}\n\\end{{tabular}}\n\\par\\smallskip\n" for block in blocks)
+        return f"% Needs \\usepackage{{booktabs}}.\n{tables}{{\\footnotesize {latex_text(top.key + more)}\\par}}\n"
+
+    def markdown(self) -> str:
+        names = [f"{each.group}: " * bool(each.group) + f"{each.name} ({each.under})" for each in self.columns]
+        lines = [["Rank", "Model", *map(markdown_text, names)], ["--:", ":--", *["--:"] * len(names)]]
+        for rank, model, cells in self._rows(self.columns, "markdown"):
+            lines.append([rank, markdown_text(model), *(f"{a} ({b})" if b else a for a, b in cells)])
+        return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{markdown_text(self.key)}\n"
+
+
+def _joined(*cells: str) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _small(words: str) -> str:
+    return rf"{{\scriptsize {words}}}" if words else ""
