@@ -37,7 +37,9 @@ def _interval(study: Study, verdict: Verdict, claim: Claim) -> list[str]:
     if scope in (VOTES, PROMPTS):
         terms = f", with a term for {text.listing(ratings.biases)}" if ratings and ratings.biases else ""
         unit = "votes" if scope == VOTES else "prompts"
-        return [f"It is a difference of Bradley-Terry ratings{terms}; its 95% interval takes {unit} as independent."]
+        return [
+            f"It is a difference of Bradley-Terry ratings{terms}; its 95% interval takes {unit} as independent."
+        ]
     said = []
     if panel.mixed:
         said.append("The tasks differ in unit, so it is the share of tasks won less the share lost.")
@@ -72,7 +74,9 @@ def paragraph(study: Study, verdict: Verdict) -> str:
     if verdict.headline.status != NOT_TESTED:
         factor, words = UNITS[verdict.headline.unit]
         bar = f"{text.number(claim.margin * factor)}{words}" if claim.margin else "zero"
-        said.append(f"The claim holds if the interval lies above {bar}{' for every rival' * bool(claim.over[1:])}.")
+        said.append(
+            f"The claim holds if the interval lies above {bar}{' for every rival' * bool(claim.over[1:])}."
+        )
         if (given := study.standing.check.condition) and given.best_of > 1:
             among = f"{given.best_of:,} {'tries' if given.tried else 'models'}"
             said.append(f"As the model was the best of {among}, its lead is corrected for that (Bonferroni).")

@@ -1,23 +1,27 @@
 """What do the four pillars add up to?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from evalbook import text
 from evalbook.analyses import evidence, pillars
+from evalbook.analyses.methods import paragraph
+from evalbook.analyses.results import headline_results, results
 from evalbook.cache import versions as library_versions
-from evalbook.checks import PILLARS, Check, transport
+from evalbook.checks import FAILS, PILLARS, Check, transport
 from evalbook.display import in_display_units
 from evalbook.errors import Missing
 from evalbook.inference.pairs import FOLDS, ITEMS, PROMPTS, SEEDS, TASKS, VOTES
-from evalbook.sections import Section
+from evalbook.robustness.chance import TOPS, chance_of
+from evalbook.sections import Answer, Section
 from evalbook.sections.front import Front
 from evalbook.study import Study, once
 from evalbook.study.extent import extent_of
 
-__all__ = ["gaps", "scope", "trained_once", "versions", "what_was_read"]
+__all__ = ["gaps", "methods", "results", "scope", "trained_once", "versions", "what_was_read"]
 
 _SCOPES = {
     ITEMS: "The intervals cover new items of these tasks, not other tasks.",
@@ -27,6 +31,7 @@ _SCOPES = {
     PROMPTS: "Gaps are in Bradley-Terry ratings. The intervals cover new prompts like these.",
     SEEDS: "The intervals come from the spread over seeds alone; they leave out the noise of the test items.",
 }
+_TASKS_WON = "The tasks differ in unit or direction, so a gap is the share of tasks won less the share lost."
 
 
 def _changes(study: Study) -> list[str]:
@@ -47,11 +52,62 @@ def changed_elsewhere(study: Study, name: str) -> str:
     return ""
 
 
-def decide(study: Study, checks: Mapping[str, Sequence[Check]], errors: Mapping[str, str]) -> Front:
-    """The study's verdict, given each pillar's checks."""
+def _remarks(study: Study) -> tuple[str, ...]:
+    """What a reader needs to judge the scores: the level of guessing, and a unit that is not plain."""
+    panel, table = study.headline, study.board.table
+    if study.board.unit == "tasks won":
+        return (f"{_TASKS_WON} A win rate is the share of the other models that one beats on a task.",)
+    if study.board.unit == "rating":
+        return ("A lead of 100 rating points wins 64% of the votes.",)
+    if study.board.unit not in TOPS or not (chance := chance_of(panel, study.chance)):
+        return ()
+    model = study.standing.claim.model if study.standing.claim else table.index[0]
+    lower, own = panel.tasks[0].sign < 0, table.loc[model, ["low", "high"]] / TOPS[panel.unit]
+    said = f"Ignoring the input scores {text.percent(1 - chance if lower else chance)}"
+    no_better = (1 - own["high"] if lower else own["low"]) <= chance
+    return (f"{said}, and {model} is not clearly better than that." if no_better else f"{said}.",)
+
+
+def _examples(study: Study, checks: Sequence[Check]) -> dict[str, tuple[Any, Any]]:
+    """The perturbations that page one names, on a made-up input."""
+    if not study.spec.models:
+        return {}
+    from evalbook.analyses.of_robustness.examples import made_up_for
+
+    failed = sorted(
+        (check for check in checks if check.status == FAILS), key=lambda check: round(check.gap or 0, 9)
+    )
+    named = [check.name for check in (Answer("", checks).deciding, *failed) if check]
+    return made_up_for(study, named)
+
+
+def on_their_own_scale(checks: Mapping[str, Sequence[Check]]) -> list[str]:
+    """The checks by another metric, where that has a unit of its own."""
+    every = (check for own in checks.values() for check in own)
+    return [each.name for each in every if each.condition and each.condition.own_unit and each.unit == "raw"]
+
+
+def decide(
+    study: Study,
+    checks: Mapping[str, Sequence[Check]],
+    errors: Mapping[str, str],
+    apart: Collection[str] | None = None,
+) -> Front:
+    """The study's verdict, given each pillar's checks. `apart` is for checks that have left their conditions behind."""
     standing, caveats = study.standing, (*_changes(study), *evidence.caveats(study))
-    headline, extent = evidence.headline(study), extent_of(standing, study.panel)
-    return Front(standing.claim, headline, checks, standing.beaten, errors, caveats, extent)
+    return Front(
+        standing.claim,
+        evidence.headline(study),
+        checks,
+        standing.beaten,
+        errors,
+        caveats,
+        extent_of(standing, study.panel),
+        headline_results(study),
+        _remarks(study),
+        _examples(study, checks.get("robustness", ())),
+        on_their_own_scale(checks) if apart is None else apart,
+    )
 
 
 @once
@@ -65,7 +121,7 @@ def verdict(study: Study) -> Front:
     if study.emitted is not None:
         emitted = transport.loads(study.emitted.read_bytes())
         study.changed_in = emitted["changed in"]
-        return decide(study, emitted["checks"], emitted["errors"])
+        return decide(study, emitted["checks"], emitted["errors"], emitted["apart"])
     found = shipped_verdict(study)
     if note := changed_elsewhere(study, "summary"):
         found = replace(found, caveats=(*found.caveats, note))
@@ -96,12 +152,12 @@ def gaps(study: Study) -> pd.DataFrame:
 def scope(study: Study) -> str:
     """What the headline's intervals cover, in a sentence or two."""
     check = study.standing.check
-    said = [_SCOPES.get(check.scope or "", "")]
-    if check.unit == "tasks won":
-        said.append(
-            "The tasks differ in unit or direction, so a gap is the share of tasks won less the share lost."
-        )
-    return " ".join(said).strip()
+    return f"{_SCOPES.get(check.scope or '', '')} {_TASKS_WON * (check.unit == 'tasks won')}".strip()
+
+
+def methods(study: Study) -> str:
+    """A paragraph for a paper, which states the tests that the verdict used."""
+    return paragraph(study, verdict(study))
 
 
 def trained_once(study: Study) -> list[str]:

@@ -28,7 +28,9 @@ def _measure(tasks: Sequence[Task], unit: str) -> str:
     return "" if others or first == DEFAULTS["metric"] else first
 
 
-def _column(name: str, panel: Panel, table: pd.DataFrame, unit: str, best: Collection[str], mark: str) -> Column:
+def _column(
+    name: str, panel: Panel, table: pd.DataFrame, unit: str, best: Collection[str], mark: str
+) -> Column:
     scores = in_display_units(table[["score", "low", "high"]], unit, scores=["score", "low", "high"])
     sign, measure = scores.pop("unit").iloc[0], _measure(panel.tasks, unit)
     partial = (table["tasks"] < len(panel.tasks)) & (unit != "rating")
@@ -43,7 +45,9 @@ def _of_tasks(name: str, models: pd.Index, tasks: Sequence[Task]) -> Column:
     table = own_scores(panel).query("tasks > 0")
     merit = steady((table["score"] * (1 if panel.mixed else tasks[0].sign)).rank(method="min", ascending=False))
     merit = merit.where(panel.placed[table.index] | ~panel.placed.any())
-    best = list(table.index[np.isclose(table["score"], table["score"][merit.idxmin()], 1e-9, 0) & merit.notna()])
+    best = list(
+        table.index[np.isclose(table["score"], table["score"][merit.idxmin()], 1e-9, 0) & merit.notna()]
+    )
     if not np.isfinite(table["high"] - table["low"]).any():
         return _column(name, panel, table, panel.unit, best, HIGHEST)
     if rivals := list(table.index.drop(best[0])):

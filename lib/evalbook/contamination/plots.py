@@ -8,6 +8,7 @@ import pandas as pd
 
 from evalbook.contamination.statuses import FLAGGED
 from evalbook.figures import GREY, INK, label, legend
+from evalbook.figures.canvas import WIDTH
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,17 +37,17 @@ def _joined(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.hstack([pair[0], gutter, pair[1]])
 
 
-def plot_image_pairs(pairs: pd.DataFrame, columns: int = 6) -> "Figure":
+def plot_image_pairs(pairs: pd.DataFrame, columns: int = 3) -> "Figure":
     """Each row's `test` image beside its `training` image, under its `task`, `status` and `distance`."""
     from matplotlib import pyplot
 
     rows = -(-len(pairs) // columns)
-    figure = pyplot.figure(figsize=(8, 1.1 * rows), layout="constrained")
+    figure = pyplot.figure(figsize=(WIDTH, 1.25 * rows), layout="constrained")
     for place, pair in enumerate(pairs.itertuples(), 1):
         ax = figure.add_subplot(rows, columns, place, xticks=[], yticks=[])
         ax.imshow(_joined(pair.test, pair.training), cmap="gray_r", interpolation="nearest")
         status = pair.status if pair.status in FLAGGED else "not flagged"
-        ax.set_title(f"{label(pair.task, 20)}\n{status}: {pair.distance:.2f}", fontsize=8)
+        ax.set_title(f"{label(pair.task, 20)}\n{status}: {pair.distance:.2f}", fontsize=9)
         ax.spines[:].set_visible(True)
     return figure
 

@@ -8,7 +8,7 @@ from evalbook.figures.style import styled
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-WIDTH = 8.0  # inches
+WIDTH = 5.0  # inches. In a paper's column of 3.3, the text is still 6 points high.
 
 
 def undated(suffix: str) -> dict[str, Any] | None:

@@ -14,6 +14,7 @@ from matplotlib.container import Container
 from matplotlib.figure import Figure
 
 from evalbook.figures.canvas import WIDTH, undated
+from evalbook.figures.fitting import fit
 from evalbook.figures.style import label, styled
 
 _UNLABELLED = re.compile(r"_((child|container|line|collection|image)\d+|no_?legend_?)?")
@@ -55,7 +56,7 @@ def _plain(tick: str) -> str:
 def literal() -> Iterator[None]:
     """evalbook's look, in which no `$` starts a formula. Every setting is restored afterwards."""
     pyplot.draw_if_interactive()  # a backend changes settings as it loads, and those must last
-    settings = {"text.parse_math": False, "figure.figsize": (WIDTH, 3.4), "figure.max_open_warning": 0}
+    settings = {"text.parse_math": False, "figure.figsize": (WIDTH, 3.2), "figure.max_open_warning": 0}
     with styled(), mpl.rc_context(settings):  # type: ignore[arg-type]
         yield
 
@@ -97,6 +98,7 @@ def saved(figure: Figure, suffix: str = "svg") -> bytes:
                 if ticks.formatter and not isinstance(ticks.formatter, _PlainTicks | ticker.ScalarFormatter):
                     ticks.formatter = _PlainTicks(ticks.formatter)
     with literal():
+        fit(figure)
         stream = io.BytesIO()
         figure.savefig(stream, format=suffix, dpi=130, metadata=undated(suffix), bbox_inches="tight")
     return _NOT_XML.sub(b" ", stream.getvalue()) if suffix == "svg" else stream.getvalue()

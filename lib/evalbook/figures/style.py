@@ -37,7 +37,7 @@ def legend(ax: "Axes", colours: Mapping[str, str]) -> None:
 
     handles = [Line2D([], [], color=colour, linewidth=3) for colour in colours.values()]
     names = [label(name) for name in colours]
-    columns = max(1, min(len(names), 100 // (max(map(len, names), default=0) + 7)))
+    columns = max(1, min(len(names), 62 // (max(map(len, names), default=0) + 7)))
     # Matplotlib leaves out labels that start with an underscore, unless they are set afterwards.
     if ax.figure.get_layout_engine() is None:
         box = ax.legend(handles, ["-"] * len(names))
@@ -55,7 +55,9 @@ def styled() -> Iterator[None]:
 
     settings = {
         **sns.axes_style("whitegrid"),
-        **sns.plotting_context("paper", font_scale=1.05),
+        **sns.plotting_context("paper"),
+        **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize", "legend.title_fontsize"), 10),
+        **dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize"), 10),
         "font.family": ["DejaVu Sans", "sans-serif"],
         "font.sans-serif": ["Verdana", "DejaVu Sans"],
         "axes.prop_cycle": mpl.cycler(color=COLOURS[1:]),  # type: ignore[attr-defined]

@@ -16,7 +16,10 @@ def plot_images(examples: pd.DataFrame, captions: Iterable[str]) -> "Figure":
     """Each row's `original_image` above its `perturbed_image`, both in the original's range of greys."""
     from matplotlib import pyplot
 
-    size = (min(8, 1.5 * len(examples)), 2.8)
+    captions = list(captions)
+    letters = max(len(line) for caption in ["original", *captions] for line in caption.split("\n"))
+    side = 0.05 + 0.066 * min(letters, 22)
+    size = (side * len(examples), 2 * min(side, 0.9) + 0.6)
     figure, axes = pyplot.subplots(2, len(examples), figsize=size, layout="constrained", squeeze=False)
     for pair, row, caption in zip(axes.T, examples.itertuples(), captions, strict=True):
         titles = ("original", "\n".join(label(line, 22) for line in caption.split("\n")))
@@ -27,5 +30,5 @@ def plot_images(examples: pd.DataFrame, captions: Iterable[str]) -> "Figure":
                 scaled = np.atleast_3d(np.clip((image - original.min()) / (np.ptp(original) or 1), 0, 1))
                 pixels = scaled[..., :3] if scaled.shape[2] in (3, 4) else scaled[..., 0]
                 ax.imshow(pixels, cmap="gray", vmin=0, vmax=1, interpolation="none")
-                ax.set_title(title, size=8)
+                ax.set_title(title, size=9)
     return figure

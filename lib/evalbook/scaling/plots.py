@@ -9,6 +9,7 @@ import pandas as pd
 
 from evalbook.display import with_unit
 from evalbook.figures import GREY, INK, label, legend
+from evalbook.figures.canvas import WIDTH
 from evalbook.scaling.ladder import NOUNS, short
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _log_ticks(axis: "Axis", room: int = 9) -> None:
+def _log_ticks(axis: "Axis", room: int = 6) -> None:
     """Round numbers, written plainly, at least 1 / `room` of a log axis apart."""
     low, high = sorted(axis.get_view_interval())
     powers = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 1)
@@ -42,7 +43,7 @@ def plot_frontier(runs: pd.DataFrame, x: str, palette: Mapping[str, str], ax: "A
     """A dot at `x` and `score` for each run, coloured by `curve`, with named steps through those `on_frontier`."""
     from matplotlib import pyplot
 
-    ax = ax or pyplot.subplots(figsize=(8, 3.8), layout="constrained")[1]
+    ax = ax or pyplot.subplots(figsize=(WIDTH, 3.8), layout="constrained")[1]
     best = runs[runs["on_frontier"]].sort_values(x)
     steps = pd.concat([best, best.tail(1).assign(**{x: runs[x].max()})])
     ax.step(steps[x], steps["score"], where="post", color=INK, linewidth=0.9)
@@ -59,7 +60,7 @@ def plot_frontier(runs: pd.DataFrame, x: str, palette: Mapping[str, str], ax: "A
     taken: list = []
     for _, run in best[::-1].drop_duplicates("model").head(30).iterrows():
         place = {"xytext": (4, 6 if rising else -12), "textcoords": "offset points", "ha": "right"}
-        name = ax.annotate(label(run["model"], 24), (run[x], run["score"]), size=8, **place)  # type: ignore[arg-type]
+        name = ax.annotate(label(run["model"], 24), (run[x], run["score"]), size=9, **place)  # type: ignore[arg-type]
         if (box := name.get_window_extent()).count_overlaps(taken):
             name.remove()
         else:
@@ -86,22 +87,22 @@ def _parts(ax: "Axes", lines: pd.DataFrame, x: str, y: str, colour: str) -> None
     )
 
 
-def plot_forecasts(lines: pd.DataFrame, palette: Mapping[str, str], columns: int = 3) -> "Figure":
+def plot_forecasts(lines: pd.DataFrame, palette: Mapping[str, str], columns: int = 2) -> "Figure":
     """A panel for each `curve` of `forecast_lines`: its points, its backtest, and its forecast in a band."""
     from matplotlib import pyplot
 
     curves = lines.groupby("curve", sort=False)
     columns = min(columns, len(curves))
     rows = math.ceil(len(curves) / columns)
-    figure = pyplot.figure(figsize=(8, 0.9 + 1.9 * rows), layout="constrained")
+    figure = pyplot.figure(figsize=(WIDTH, 0.9 + 1.7 * rows), layout="constrained")
     key: dict[str, Any] = {}
     for place, (name, own) in enumerate(curves, 1):
-        ax = figure.add_subplot(rows, columns, place, title=label(name, 30))
+        ax = figure.add_subplot(rows, columns, place, title=label(name, 26))
         _parts(ax, own, "budget", "score", palette.get(name, GREY))
         budget_axis(ax, own["resource"].iloc[0], ticks=4)
         key = {str(artist.get_label()): artist for artist in (*ax.lines, *ax.collections)} | key
     figure.supylabel(label(with_unit(lines["metric"].iloc[0], lines), 50), size="medium")
-    figure.legend(key.values(), key.keys(), loc="outside lower center", ncols=6)
+    figure.legend(key.values(), key.keys(), loc="outside lower center", ncols=3)
     return figure
 
 

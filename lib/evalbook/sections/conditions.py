@@ -68,7 +68,9 @@ def rows_of(checks: Sequence[Check], headline: Check, apart: Collection[str] = (
             name = f"{len(several):,} {_MANY[first.status]}"
             name += f" ({len(several) - len(shown):,} not drawn)" if len(shown) < len(several) else ""
         else:
-            name = first.name + (f", against {first.rival}" if first.rival not in (None, headline.rival) else "")
+            name = first.name + (
+                f", against {first.rival}" if first.rival not in (None, headline.rival) else ""
+            )
             name += "" if shown else " (has no gap)" if first.gap is None else " (in another unit)"
         value = " to ".join(dict.fromkeys(map(_value, shown[:1] + shown[-1:])))
         return Row(name, first.status, value, tuple(map(_mark, shown)))
@@ -133,7 +135,9 @@ class Chart:
             elif row.status == FAILS:
                 shape = f'<path d="M-4-4l8 8M-4 4l8-8" stroke="{colour}" stroke-width="2.4"/>'
             else:
-                kind = 'rect x="-3" y="-3" width="6" height="6"' if row.status == NOT_TESTED else 'circle r="3.6"'
+                kind = (
+                    'rect x="-3" y="-3" width="6" height="6"' if row.status == NOT_TESTED else 'circle r="3.6"'
+                )
                 shape = f'<{kind} fill="{colour if row.status == HOLDS else "#fff"}" stroke="{colour}" stroke-width="1.5"/>'
             parts.append(f'<svg x="{gap}%" y="{y}" overflow="visible">{shape}</svg>')
         return "".join(parts)
@@ -175,15 +179,28 @@ class Chart:
                 places.append(top + height / 2)
                 if row.marks:
                     gap, low, high = np.array(row.marks).T
-                    y, colour = top + height * (0.1 + 0.8 * (np.arange(len(gap)) + 0.5) / len(gap)), COLOURS[row.status]
-                    ax.hlines(y, low, high, colors=colour, linewidth=1.8 if one else 0.6, alpha=1 if one else 0.5)
+                    y, colour = (
+                        top + height * (0.1 + 0.8 * (np.arange(len(gap)) + 0.5) / len(gap)),
+                        COLOURS[row.status],
+                    )
+                    ax.hlines(
+                        y, low, high, colors=colour, linewidth=1.8 if one else 0.6, alpha=1 if one else 0.5
+                    )
                     look = {"color": colour, "markersize": 6 if one else 2, "linestyle": "", "clip_on": False}
                     face = "white" if one and row.status not in (HOLDS, FAILS) else colour
                     shape = {FAILS: "X", NOT_TESTED: "s"}.get(row.status, "o")
-                    for marker, which in ((shape, gap == gap.clip(*ends)), ("<", gap < ends[0]), (">", gap > ends[1])):
+                    for marker, which in (
+                        (shape, gap == gap.clip(*ends)),
+                        ("<", gap < ends[0]),
+                        (">", gap > ends[1]),
+                    ):
                         if which.any():
-                            ax.plot(gap.clip(*ends)[which], y[which], marker=marker, markerfacecolor=face, **look)
-                    ax.annotate(row.value, (1.03, places[-1]), xycoords=("axes fraction", "data"), va="center", size=9)
+                            ax.plot(
+                                gap.clip(*ends)[which], y[which], marker=marker, markerfacecolor=face, **look
+                            )
+                    ax.annotate(
+                        row.value, (1.03, places[-1]), xycoords=("axes fraction", "data"), va="center", size=9
+                    )
                 top += height
         ax.axvline(0, color=INK, linewidth=0.8)
         if self.margin:

@@ -87,7 +87,9 @@ class Front(Verdict):
 
     @property
     def chart(self) -> Chart:
-        tested = {name: self.checks.get(name, ()) for name in PILLARS if self.status(name) not in (NOT_TESTED, ERROR)}
+        tested = {
+            name: self.checks.get(name, ()) for name in PILLARS if self.status(name) not in (NOT_TESTED, ERROR)
+        }
         every = {HEADLINE: [self.headline, *self.extent.tasks], **tested}
         factor, words = UNITS[self.headline.unit]
         unit = words.strip() or self.extent.metric
@@ -105,9 +107,14 @@ class Front(Verdict):
             return self.chart.plot(ax)
 
     def _notes(self) -> list[str]:
-        notes = [*self.caveats, *(f"{name}: {error}" for name, error in self.errors.items() if name not in PILLARS)]
+        notes = [
+            *self.caveats,
+            *(f"{name}: {error}" for name, error in self.errors.items() if name not in PILLARS),
+        ]
         if self.name == "no clear leader" and self.beaten:
-            notes.append(f"The pillars test its lead over the {text.count(len(self.beaten), 'model')} that it beat.")
+            notes.append(
+                f"The pillars test its lead over the {text.count(len(self.beaten), 'model')} that it beat."
+            )
         return notes
 
     def _found(self, pillar: str) -> str:
@@ -133,7 +140,11 @@ class Front(Verdict):
             f"<div><strong>{pillar.capitalize()}</strong> {badge(self.status(pillar))} "
             f"<span {_NOTE}>{QUESTIONS[pillar]}</span> {LINK.format(pillar)}</div>"
             f'<p style="font-size:13px;margin:2px 0">{prose(self._found(pillar))}</p>'
-            + (f"<p {_NOTE}>On a made-up input (severity is from 0 to 1), {''.join(examples)}</p>" if examples else "")
+            + (
+                f"<p {_NOTE}>On a made-up input (severity is from 0 to 1), {''.join(examples)}</p>"
+                if examples
+                else ""
+            )
             + f"{chart.html(pillar)}</div>"
         )
 
@@ -188,7 +199,10 @@ class Front(Verdict):
             markdown_text(claim_sentence(self.claim, self.headline.unit)),
             f"**{text.capital(self.title)}**{meaning}.",
             markdown_prose(self.sentence),
-            *(f"> **Note.** {markdown_prose(each)}" for each in (self.caveats if self.errors else self._notes())),
+            *(
+                f"> **Note.** {markdown_prose(each)}"
+                for each in (self.caveats if self.errors else self._notes())
+            ),
         ]
         if found := self._top():
             parts.append(f"{found[0].markdown().strip()} {markdown_text(found[1])}")

@@ -105,7 +105,9 @@ class Results:
         names = "".join(f"<th>{escape(c.name)}{between}<small>{escape(c.under)}</small></th>" for c in columns)
         body = "".join(
             f"<tr{' class=claimed' * (model in self.stressed[:1])}><td>{rank}<td {left}>{escape(model)}"
-            + "".join(f"<td>{score}{f'{between}<small>{ends}</small>' if ends else ''}" for score, ends in cells)
+            + "".join(
+                f"<td>{score}{f'{between}<small>{ends}</small>' if ends else ''}" for score, ends in cells
+            )
             + "\n"
             for rank, model, cells in self._rows(columns, "html")
         )
@@ -122,7 +124,9 @@ class Results:
         kept = self.columns[: max(1, MAX_CELLS // len(self.ranks))]
         part = f"{len(top.ranks):,} of {text.count(len(self.ranks), 'model')}"
         part += f" and {shown:,} of {len(self.columns):,} columns" if shown < len(self.columns) else ""
-        whole = "Every model" + (f", in the first {text.count(len(kept), 'column')}" * (len(kept) < len(self.columns)))
+        whole = "Every model" + (
+            f", in the first {text.count(len(kept), 'column')}" * (len(kept) < len(self.columns))
+        )
         return (
             f'{page}<p class="note">Shown: {part}. <code>tables/results.csv</code> has all.</p>'
             f"<details><summary>{whole}</summary>{self.table_html(kept)}</details>"
@@ -135,7 +139,9 @@ class Results:
         for column in self.columns:
             name = f"{column.group}: " * bool(column.group) + column.name
             own = column.scores[["score", "low", "high", "mark"]].replace({"mark": {"": None}})
-            own = own.set_axis([f"{name} ({column.under})", f"{name} low", f"{name} high", f"{name} best"], axis=1)
+            own = own.set_axis(
+                [f"{name} ({column.under})", f"{name} low", f"{name} high", f"{name} best"], axis=1
+            )
             parts.append(own.reindex(self.ranks.index).dropna(axis=1, how="all"))
         return pd.concat(parts, axis=1).rename_axis("model")
 
@@ -167,7 +173,9 @@ class Results:
                 blocks.append("\n".join([opening, r"\toprule", *head, r"\midrule", *body, r"\bottomrule"]))
         more = f" Shown: {len(top.ranks):,} of {len(self.ranks):,} models." * (len(top.ranks) < len(self.ranks))
         tables = "".join(f"{block}\n\\end{{tabular}}\n\\par\\smallskip\n" for block in blocks)
-        return f"% Needs \\usepackage{{booktabs}}.\n{tables}{{\\footnotesize {latex_text(top.key + more)}\\par}}\n"
+        return (
+            f"% Needs \\usepackage{{booktabs}}.\n{tables}{{\\footnotesize {latex_text(top.key + more)}\\par}}\n"
+        )
 
     def markdown(self) -> str:
         names = [f"{each.group}: " * bool(each.group) + f"{each.name} ({each.under})" for each in self.columns]

@@ -201,8 +201,7 @@ class Table:
     def latex(self) -> str:
         """A `booktabs` tabular of the rounded values."""
         head, *body = (
-            " & ".join(map(latex_text, row)) + r" \\"
-            for row in [list(self.flat), *self._cells(MAX_LATEX_ROWS)]
+            " & ".join(map(latex_text, row)) + r" \\" for row in [list(self.flat), *self._cells(MAX_LATEX_ROWS)]
         )
         if len(self.flat) > MAX_LATEX_ROWS:
             body.append(rf"\multicolumn{{{self.flat.shape[1]}}}{{l}}{{\dots of {len(self.flat)} rows}} \\")

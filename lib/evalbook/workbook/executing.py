@@ -11,11 +11,11 @@ from pathlib import Path
 
 from evalbook import text
 from evalbook.analyses import pillars
-from evalbook.analyses.overview import decide
+from evalbook.analyses.overview import decide, on_their_own_scale
 from evalbook.checks import PILLARS, transport
 from evalbook.errors import InputError
+from evalbook.sections.front import Front
 from evalbook.study import SHIPPED, Study, handover
-from evalbook.verdict import Verdict
 from evalbook.workbook import stored
 from evalbook.workbook.collecting import collect
 from evalbook.workbook.kernels import Executed, Kernels, kernels
@@ -119,7 +119,7 @@ def _adopted(session: _Session, given: Study) -> Study:
 
 def execute(
     given: Study, notebooks: Mapping[str, Path], out: Path, progress: Progress
-) -> tuple[Study, dict[str, Executed], Verdict]:
+) -> tuple[Study, dict[str, Executed], Front]:
     """The study that the notebooks tested, their runs and the verdict. What they export goes to `out`."""
     chapters = [name for name in notebooks if name != SUMMARY]
     # Kernels stop first, so that on Ctrl-C the threads that wait for them can end.
@@ -139,7 +139,8 @@ def execute(
             judging.out = Path(tempfile.mkdtemp(dir=private))
             runs = {name: session.done[name].run for name in chapters}
             checks, errors = collect(judging, runs)
-            emitted = transport.dumps({"checks": checks, "errors": errors, "changed in": study.changed_in})
+            about = {"errors": errors, "changed in": study.changed_in, "apart": on_their_own_scale(checks)}
+            emitted = transport.dumps({"checks": checks, **about})
             if SUMMARY not in session.changers():
                 session.run([SUMMARY], study, emitted)
             if study is not given and SUMMARY in session.changers():  # its change must not be made twice

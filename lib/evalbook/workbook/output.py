@@ -15,7 +15,7 @@ from evalbook.cache import file_digest, write_atomically
 from evalbook.errors import InputError
 
 LEDGER = ".evalbook-files.json"  # what evalbook wrote here: the only content that it replaces or deletes
-_LAST = ("manifest.json", "verdict.json", "report.html")
+_LAST = ("manifest.json", "summary.md", "verdict.json", "report.html")
 
 
 def owned(out: Path) -> dict[str, list[str]]:

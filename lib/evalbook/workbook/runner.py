@@ -8,7 +8,11 @@ from pathlib import Path
 
 import nbformat
 
+from evalbook.analyses.methods import paragraph
+from evalbook.analyses.results import results
 from evalbook.errors import unknown
+from evalbook.sections.front import Front
+from evalbook.sections.tables import markdown_text
 from evalbook.study import Study
 from evalbook.study.settings import shown
 from evalbook.verdict import Verdict
@@ -20,6 +24,8 @@ from evalbook.workbook.notebooks import SUMMARY, notebooks_for, require_current,
 from evalbook.workbook.privacy import path_from
 from evalbook.workbook.report import report
 
+FILES = ["report.html", "verdict.json", "manifest.json", "summary.md"]
+FILES += [f"tables/results.{suffix}" for suffix in ("csv", "tex", "md")]
 _LOAD = re.compile(r"(load_study\(\s*study_path\b[^()*]*?),?\s*\)")
 
 
@@ -42,6 +48,17 @@ def _kept(run: Executed, study: Study, folder: Path) -> str:
     return str(nbformat.writes(notebook))
 
 
+def _for_publishing(study: Study, verdict: Front) -> dict[str, str]:
+    """Page one and the results table, for a pull request or a paper. None of them quotes an item."""
+    table, methods = results(study), markdown_text(paragraph(study, verdict))
+    return {
+        "summary.md": f"## {markdown_text(study.spec.name)}\n\n{verdict.markdown()}\n**Methods.** {methods}\n",
+        "tables/results.csv": table.csv(),
+        "tables/results.tex": table.latex(),
+        "tables/results.md": table.markdown(),
+    }
+
+
 def run(
     study: Study, out: Path, only: Collection[str] = (), progress: Progress = contextlib.nullcontext
 ) -> tuple[Study, Verdict]:
@@ -55,9 +72,7 @@ def run(
             raise unknown("pillar", name, [each for each in notebooks if each != SUMMARY])
     notebooks = {name: path for name, path in notebooks.items() if not only or name in (*only, SUMMARY)}
     require_current(notebooks)
-    output.require_free(
-        out, ["report.html", "verdict.json", "manifest.json", *(f"notebooks/{n}.ipynb" for n in notebooks)]
-    )
+    output.require_free(out, [*FILES, *(f"notebooks/{name}.ipynb" for name in notebooks)])
     seconds: dict[str, float] = {}
 
     @contextlib.contextmanager
@@ -71,14 +86,18 @@ def run(
         prepare(study, notebooks)
     with output.staging(out.resolve()) as stage:
         study, runs, verdict = execute(study, notebooks, stage, step)
+        page = report(
+            study.spec.name, study.spec.description, runs, verdict, notebooks
+        )  # before `_kept` strips
         files = {
             f"notebooks/{name}.ipynb": _kept(each, study, out.resolve() / "notebooks")
             for name, each in runs.items()
         }
         files["verdict.json"] = verdict.to_json()
-        files["report.html"] = report(study.spec.name, study.spec.description, runs)
+        files["report.html"] = page
+        files |= _for_publishing(study, verdict)
         files["manifest.json"] = manifest(study, notebooks, seconds)
-        (stage / "notebooks").mkdir(exist_ok=True)
         for name, content in files.items():
-            (stage / name).write_bytes(content.encode())
+            (stage / name).parent.mkdir(exist_ok=True)
+            (stage / name).write_bytes(content.encode("utf-8-sig" if name.endswith(".csv") else "utf-8"))
     return study, verdict

@@ -1,0 +1,58 @@
+"""Keep a figure's text inside its width, so that it stays legible in a paper's column and on a phone."""
+
+import textwrap
+
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+
+from evalbook.figures.canvas import WIDTH
+
+LETTER = 0.076  # inches, on average
+ROOM_FOR_NAMES = 0.45 * WIDTH
+
+
+def _move_below(legend: Legend, figure: Figure) -> None:
+    """A legend beside the axes would take a third of the width."""
+    names = [entry.get_text() for entry in legend.get_texts()]
+    columns = max(1, int(figure.get_figwidth() / LETTER) // (max(map(len, names), default=0) + 7))
+    handles, title = legend.legend_handles, legend.get_title().get_text()
+    legend.remove()
+    options = {"ncols": columns, "columnspacing": 1.2, "handlelength": 1.4, "handletextpad": 0.5}
+    moved = figure.legend(
+        handles, ["-"] * len(names), loc="outside lower center", title=title or None, **options
+    )
+    for entry, name in zip(moved.get_texts(), names, strict=True):
+        entry.set_text(
+            name
+        )  # matplotlib leaves out a label that starts with an underscore, unless set afterwards
+    figure.set_figheight(figure.get_figheight() + 0.21 * (-(-len(names) // columns) + bool(title)))
+
+
+def fit(figure: Figure) -> None:
+    """Wrap long labels, put a legend under the axes, and widen the figure only for long names of rows.
+
+    A figure that its author made wider than evalbook's own is left as it is.
+    """
+    axes = [ax for ax in figure.axes if ax.axison and ax.get_subplotspec()]
+    if figure.get_gid() or not axes or figure.get_figwidth() > 1.5 * WIDTH:
+        return
+    figure.set_gid("figure")  # it is fitted once, however often it is saved
+    if figure.get_layout_engine() is None or figure.legends:
+        figure.set_layout_engine("constrained")
+    grid = axes[0].get_subplotspec().get_gridspec()  # type: ignore[union-attr]
+    names = 0.3 + LETTER * max((len(tick.get_text()) for tick in axes[0].get_yticklabels()), default=0)
+    beside = [each for each in figure.legends if each._loc == Legend.codes["center right"]]  # type: ignore[attr-defined]
+    if beside:  # seaborn widened the figure for it
+        figure.set_figwidth(WIDTH)
+    own = [legend for ax in axes if (legend := ax.get_legend())]
+    figure.set_figwidth(figure.get_figwidth() + max(0, names - ROOM_FOR_NAMES))
+    if len(beside + own) == 1 and (beside or not figure.legends):
+        _move_below((beside + own)[0], figure)
+    across = max(12, int((figure.get_figwidth() - names - 0.3) / grid.ncols / LETTER))
+    down = max(12, int((figure.get_figheight() - 0.9) / grid.nrows / LETTER))
+    for ax in axes:
+        for words, room in ((ax.xaxis.label, across), (ax._left_title, across), (ax.yaxis.label, down)):  # type: ignore[attr-defined]
+            if "\n" not in words.get_text() and len(words.get_text()) > room:
+                words.set_text(textwrap.fill(words.get_text(), room, break_long_words=False))
+                if words is not ax.yaxis.label and grid.nrows == 1 and ax is axes[0]:
+                    figure.set_figheight(figure.get_figheight() + 0.17 * words.get_text().count("\n"))
