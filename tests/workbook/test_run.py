@@ -63,7 +63,12 @@ def test_the_command_prints_the_verdict_and_where_the_report_is(done, out):
 
 def test_the_output_folder(out):
     visible = {path.name for path in out.glob("[!.]*")}
-    assert visible == {"report.html", "verdict.json", "manifest.json", "notebooks", "tables", "figures"}
+    assert visible - {"notebooks", "tables", "figures"} == {
+        "report.html",
+        "summary.md",
+        "verdict.json",
+        "manifest.json",
+    }
     assert {path.stem for path in out.glob("notebooks/*")} == {"summary", "mine", *PILLARS}
     verdict = json.loads((out / "verdict.json").read_bytes())
     assert (verdict["format"], verdict["claim"]["model"]) == (1, next(iter(NAMES)))
@@ -115,10 +120,9 @@ def test_the_report_in_a_browser(out, width, height):
         assert page.locator("script, b").count() == 0
         assert all(name in page.inner_text("body") for name in NAMES)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.locator(".pillars tr").count() == 4
-        last = page.locator(".pillars tr").last.bounding_box()
-        assert last["y"] + (last["height"] if width > 1000 else 0) <= height
-        images = page.evaluate("[...document.images].map(image => [image.naturalWidth, image.alt])")
+        assert page.locator(".pillar").count() == 5
+        assert page.locator(".scores").bounding_box()["y"] <= height
+        images = page.evaluate("[...document.querySelectorAll('figure img')].map(i => [i.naturalWidth, i.alt])")
         assert len(images) >= 3
         assert all(drawn and len(alt) > 20 for drawn, alt in images)
         assert page.evaluate("[...document.links].every(a => document.getElementById(a.hash.slice(1)))")

@@ -63,7 +63,7 @@ def _remarks(study: Study) -> tuple[str, ...]:
         return ()
     model = study.standing.claim.model if study.standing.claim else table.index[0]
     lower, own = panel.tasks[0].sign < 0, table.loc[model, ["low", "high"]] / TOPS[panel.unit]
-    said = f"Ignoring the input scores {text.percent(1 - chance if lower else chance)}"
+    said = f"Guessing scores {text.percent(1 - chance if lower else chance)}"
     no_better = (1 - own["high"] if lower else own["low"]) <= chance
     return (f"{said}, and {model} is not clearly better than that." if no_better else f"{said}.",)
 

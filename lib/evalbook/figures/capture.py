@@ -92,13 +92,14 @@ def capturing() -> Iterator[list[Figure]]:
 
 def saved(figure: Figure, suffix: str = "svg") -> bytes:
     """The figure as SVG, PDF or PNG. The same figure gives the same bytes."""
+    with literal():
+        fit(figure)
     for ax in figure.axes:
         for axis in (ax.xaxis, ax.yaxis):
             for ticks in (axis.major, axis.minor):
                 if ticks.formatter and not isinstance(ticks.formatter, _PlainTicks | ticker.ScalarFormatter):
                     ticks.formatter = _PlainTicks(ticks.formatter)
     with literal():
-        fit(figure)
         stream = io.BytesIO()
         figure.savefig(stream, format=suffix, dpi=130, metadata=undated(suffix), bbox_inches="tight")
     return _NOT_XML.sub(b" ", stream.getvalue()) if suffix == "svg" else stream.getvalue()

@@ -2,10 +2,14 @@
 
 import textwrap
 
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.category import StrCategoryLocator
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 
 from evalbook.figures.canvas import WIDTH
+from evalbook.figures.style import label
 
 LETTER = 0.076  # inches, on average
 ROOM_FOR_NAMES = 0.45 * WIDTH
@@ -17,7 +21,13 @@ def _move_below(legend: Legend, figure: Figure) -> None:
     columns = max(1, int(figure.get_figwidth() / LETTER) // (max(map(len, names), default=0) + 7))
     handles, title = legend.legend_handles, legend.get_title().get_text()
     legend.remove()
-    options = {"ncols": columns, "columnspacing": 1.2, "handlelength": 1.4, "handletextpad": 0.5}
+    options = {
+        "ncols": columns,
+        "columnspacing": 1.2,
+        "handlelength": 1.4,
+        "handletextpad": 0.5,
+        "markerscale": 1.3,
+    }
     moved = figure.legend(
         handles, ["-"] * len(names), loc="outside lower center", title=title or None, **options
     )
@@ -26,6 +36,24 @@ def _move_below(legend: Legend, figure: Figure) -> None:
             name
         )  # matplotlib leaves out a label that starts with an underscore, unless set afterwards
     figure.set_figheight(figure.get_figheight() + 0.21 * (-(-len(names) // columns) + bool(title)))
+
+
+def _space_ticks(ax: Axes, letters: int) -> float:
+    """Wrap or slant the names along the x axis, which has room for so many `letters`. Returns the height added."""
+    if ax.get_xscale() == "log" and isinstance(ax.xaxis.get_minor_locator(), ticker.LogLocator):
+        ax.xaxis.set_minor_locator(ticker.LogLocator(subs=(2, 5)))
+    if not isinstance(ax.xaxis.get_major_locator(), ticker.FixedLocator | StrCategoryLocator):
+        return 0
+    names = [tick.get_text() for tick in ax.get_xticklabels()]
+    if not names or (longest := max(map(len, names))) <= max(room := letters // len(names), 6):
+        return 0
+    if all(len(word) <= room for name in names for word in name.split()):
+        ax.set_xticks(ax.get_xticks(), [textwrap.fill(name, room) for name in names], rotation=0)
+        return 0.17
+    ax.set_xticks(
+        ax.get_xticks(), [label(name, 28) for name in names], rotation=40, ha="right", rotation_mode="anchor"
+    )
+    return 0.6 * LETTER * min(longest, 28)
 
 
 def fit(figure: Figure) -> None:
@@ -40,7 +68,7 @@ def fit(figure: Figure) -> None:
     if figure.get_layout_engine() is None or figure.legends:
         figure.set_layout_engine("constrained")
     grid = axes[0].get_subplotspec().get_gridspec()  # type: ignore[union-attr]
-    names = 0.3 + LETTER * max((len(tick.get_text()) for tick in axes[0].get_yticklabels()), default=0)
+    names = 0.3 + LETTER * min(max((len(tick.get_text()) for tick in axes[0].get_yticklabels()), default=0), 46)
     beside = [each for each in figure.legends if each._loc == Legend.codes["center right"]]  # type: ignore[attr-defined]
     if beside:  # seaborn widened the figure for it
         figure.set_figwidth(WIDTH)
@@ -48,7 +76,8 @@ def fit(figure: Figure) -> None:
     figure.set_figwidth(figure.get_figwidth() + max(0, names - ROOM_FOR_NAMES))
     if len(beside + own) == 1 and (beside or not figure.legends):
         _move_below((beside + own)[0], figure)
-    across = max(12, int((figure.get_figwidth() - names - 0.3) / grid.ncols / LETTER))
+    across = max(12, int((figure.get_figwidth() - names - 0.1) / grid.ncols / LETTER))
+    figure.set_figheight(figure.get_figheight() + max(_space_ticks(ax, across) for ax in axes))
     down = max(12, int((figure.get_figheight() - 0.9) / grid.nrows / LETTER))
     for ax in axes:
         for words, room in ((ax.xaxis.label, across), (ax._left_title, across), (ax.yaxis.label, down)):  # type: ignore[attr-defined]

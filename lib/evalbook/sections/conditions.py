@@ -27,7 +27,16 @@ MAX_NAMED, MAX_NAMED_FAILURES = 6, 4
 # Mid tones, for a light page and a dark one. A shape tells the status too.
 COLOURS = {HOLDS: "#2a9461", FAILS: "#e0443a", INCONCLUSIVE: "#b88a12", NOT_TESTED: "#888888"}
 SIGNS = {HOLDS: "●", FAILS: "✕", INCONCLUSIVE: "○", NOT_TESTED: "□"}
-_MANY = {FAILS: "more fail", INCONCLUSIVE: "are inconclusive", HOLDS: "hold", NOT_TESTED: "show no noise"}
+_MANY = {
+    FAILS: "more fail",
+    INCONCLUSIVE: "are inconclusive",
+    HOLDS: "checks hold",
+    NOT_TESTED: "have unknown noise",
+}
+_PLAIN = {
+    "unflagged items": "items not found in training data",
+    "joint rank bounds": "allowing for all pairs of models",
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,8 @@ class Row:
     value: str
     marks: tuple[tuple[float, float, float], ...]
     """Gap, low and high in display units, smallest first."""
+    rival: str = ""
+    """Whom it is against, where that is not the headline's rival."""
 
 
 def _mark(check: Check) -> tuple[float, float, float]:
@@ -64,16 +75,15 @@ def rows_of(checks: Sequence[Check], headline: Check, apart: Collection[str] = (
 
     def row(several: Sequence[Check]) -> Row:
         first, shown = several[0], sorted(filter(drawn, several), key=lambda check: steady(_mark(check)[0]))
+        rival = first.rival if len(several) == 1 and first.rival != headline.rival else None
         if len(several) > 1:
             name = f"{len(several):,} {_MANY[first.status]}"
             name += f" ({len(several) - len(shown):,} not drawn)" if len(shown) < len(several) else ""
         else:
-            name = first.name + (
-                f", against {first.rival}" if first.rival not in (None, headline.rival) else ""
-            )
+            name = f"over {first.rival}" if first is headline else _PLAIN.get(first.name, first.name)
             name += "" if shown else " (has no gap)" if first.gap is None else " (in another unit)"
         value = " to ".join(dict.fromkeys(map(_value, shown[:1] + shown[-1:])))
-        return Row(name, first.status, value, tuple(map(_mark, shown)))
+        return Row(name, first.status, value, tuple(map(_mark, shown)), rival or "")
 
     tried = [check for check in checks if check.status != NOT_TESTED or check.gap is not None]
     if len(tried) <= MAX_NAMED:
@@ -127,6 +137,8 @@ class Chart:
         for i, (gap, low, high) in enumerate(self._at(row.marks)):
             y = f"{12 + 76 * (i + 0.5) / len(row.marks):.1f}%"
             bar = 'stroke-width="2"' if one else 'opacity=".45"'
+            if one:  # leads the eye from the name to the number
+                parts.append(f'<line x2="100%" y1="{y}" y2="{y}" stroke="#888" opacity=".18"/>')
             parts.append(f'<line x1="{low}%" x2="{high}%" y1="{y}" y2="{y}" stroke="{colour}" {bar}/>')
             if gap in (0, 100):
                 shape = f'<path d="M0 0l{9 if gap == 0 else -9} -5v10z" fill="{colour}"/>'
@@ -149,7 +161,10 @@ class Chart:
             strong = "font-weight:700" if row.status == FAILS else ""
             sign = f'<span style="color:{COLOURS[row.status]}">{SIGNS[row.status]}</span>'
             height = min(19 + 1.2 * max(len(row.marks) - 1, 0), 56)
-            lines.append(_line(f"{sign} {escape(row.label)}", self._drawn(row), row.value, height, strong))
+            against = f' <small style="font-weight:400">against {escape(row.rival)}</small>' * bool(row.rival)
+            lines.append(
+                _line(f"{sign} {escape(row.label)}{against}", self._drawn(row), row.value, height, strong)
+            )
         return "".join(lines)
 
     def axis_html(self) -> str:
@@ -175,7 +190,7 @@ class Chart:
         for heading, rows in self.rows.items():
             for row in [Row(text.capital(heading), "", "", ()), *rows] if rows else ():
                 height, one = min(1 + 0.06 * max(len(row.marks) - 1, 0), 3), len(row.marks) == 1
-                names.append((label(row.label, 34), not row.status))
+                names.append((label(row.label, 32), not row.status))
                 places.append(top + height / 2)
                 if row.marks:
                     gap, low, high = np.array(row.marks).T

@@ -125,9 +125,10 @@ class Front(Verdict):
         if self.scores is None:
             return None
         top, whole = self.scores.top(MAX_MODELS), len(self.scores.ranks)
-        way = "Lower" if top.columns[0].lower_is_better else "Higher"
+        way = f"{'Lower' if top.columns[0].lower_is_better else 'Higher'} is better."
+        way = way if top.columns[0].measure.strip("%") else f"No one metric is named. {way}"
         part = f"Shown: {len(top.ranks)} of {whole:,} models." if len(top.ranks) < whole else ""
-        return top, " ".join(filter(None, [f"{way} is better.", part, *self.remarks]))
+        return top, " ".join(filter(None, [way, part, *self.remarks]))
 
     def _pillar(self, pillar: str, chart: Chart) -> str:
         examples = [
@@ -159,6 +160,7 @@ class Front(Verdict):
         rival = self.headline.rival or "the rival"
         if self.claim and self.claim.over[1:]:
             rival = f"the hardest rival ({rival} in the headline)"
+        long = sum(map(len, chart.rows.values())) > 6  # so its axis is at both ends
         caption = [
             f"<strong>Figure 1. The gap under every condition tried</strong>: the lead over {escape(rival)}, "
             "with its 95% interval. Left of the solid line, the rival is ahead.",
@@ -171,7 +173,7 @@ class Front(Verdict):
         return (
             '<div class="conditions"><div class="pillar" style="border-top:1px solid #8885;padding-top:5px">'
             f"<div><strong>Headline</strong> {badge(self.headline.status)} "
-            f"<span {_NOTE}>On the scores above?</span></div>{chart.html(HEADLINE)}</div>"
+            f"<span {_NOTE}>On the scores above?</span></div>{chart.html(HEADLINE)}{axis if long else ''}</div>"
             f"{pillars}{axis}<p {_NOTE}>{' '.join(filter(None, caption))}</p></div>"
         )
 

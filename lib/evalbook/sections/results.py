@@ -37,8 +37,12 @@ class Column:
     def _cells(self) -> dict[str, tuple[str, str, str]]:
         scores = self.scores.dropna(subset="score")
         places, cells = text.decimals_apart(scores["score"]), {}
+        half = ((scores["high"] - scores["low"]) / 2).median()
+        coarse = min(
+            places, max(1, text.decimals(half))
+        )  # a bound needs no digits to tell it from a neighbour's
         for model, score, low, high, mark, partial in scores.itertuples():
-            ends = [text.number(end, places) for end in (low, high)]
+            ends = [text.number(end, coarse) for end in (low, high)]
             interval = (" to " if low < 0 else "–").join(ends) if math.isfinite(high - low) else ""
             cells[model] = text.number(score, places) + "†" * partial, interval, mark
         return cells
