@@ -47,6 +47,7 @@ def test_images_are_embedded_and_other_files_are_not(tmp_path):
 
 def test_nothing_in_a_cell_can_run():
     page = rendered(
-        '<script>x()</script> <b onclick="x()">b</b> [a](javascript:x()) $\\text{<script>}$ $\\left($'
+        'A <script>x()</script> <b onclick="x()">b</b> [a](javascript:x()) $\\text{<script>}$ $\\left($'
     )
     assert not any(each in page for each in ("<script", "onclick", "javascript"))
+    assert "<mtext>&lt;script&gt;</mtext>" in page

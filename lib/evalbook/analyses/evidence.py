@@ -54,13 +54,13 @@ def _directions_from(study: Study) -> dict[str, str]:
         name = task.name if task.metric == metrics.UNNAMED else task.metric
         if task.name in flagged or metrics.said_lower(name) is not None:
             return "the file"
-        unnamed = task.metric == metrics.UNNAMED and _metric_of(task) == metrics.UNNAMED
+        unnamed = task.metric == metrics.UNNAMED and metric_of(task) == metrics.UNNAMED
         return ASSUMED if unnamed else "the catalogue"
 
     return {task.name: source(task) for task in study.panel.tasks}
 
 
-def _metric_of(task: Task) -> str:
+def metric_of(task: Task) -> str:
     """The metric's name, which a task such as 'Books WER' may hold."""
     known = metrics.find(task.name) if task.metric == metrics.UNNAMED else None
     return known.name if known else task.metric
@@ -86,7 +86,7 @@ def in_one_line(study: Study) -> str:
     sources, parts = _directions_from(study), []
     for sign, way in ((1, "higher"), (-1, "lower")):
         named = [task for task in panel.tasks if task.sign == sign and sources[task.name] != ASSUMED]
-        if names := Counter(map(_metric_of, named)).most_common():
+        if names := Counter(map(metric_of, named)).most_common():
             parts.append(f"{_few([name for name, _ in names], 3)} ({way} is better)")
     if ASSUMED in sources.values():
         parts.append("scores that name no metric (higher is taken as better)")

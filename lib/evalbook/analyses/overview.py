@@ -82,9 +82,9 @@ def _examples(study: Study, checks: Sequence[Check]) -> dict[str, tuple[Any, Any
 
 
 def on_their_own_scale(checks: Mapping[str, Sequence[Check]]) -> list[str]:
-    """The checks by another metric, where that has a unit of its own."""
+    """The checks whose gaps are not on the headline's scale, such as a win rate's."""
     every = (check for own in checks.values() for check in own)
-    return [each.name for each in every if each.condition and each.condition.own_unit and each.unit == "raw"]
+    return [each.name for each in every if each.condition and each.condition.own_unit]
 
 
 def decide(

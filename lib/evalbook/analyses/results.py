@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from evalbook import text
-from evalbook.display import in_display_units, steady
+from evalbook.analyses.evidence import metric_of
+from evalbook.display import in_display_units
 from evalbook.inference import Panel, Task, gap_table
 from evalbook.inference.pairs import NOWHERE, TASKS
 from evalbook.inference.ranks import own_scores
@@ -22,7 +23,9 @@ def _measure(tasks: Sequence[Task], unit: str) -> str:
         return "win rate" if unit == "tasks won" else "rating"
     # A column called `correct` is an accuracy; `acc_norm` keeps its name, which says which one.
     first, *others = {
-        "accuracy" if task.metric.isalpha() and task.known and task.known.name == "accuracy" else task.metric
+        "accuracy"
+        if task.metric.isalpha() and task.known and task.known.name == "accuracy"
+        else metric_of(task)
         for task in tasks
     }
     return "" if others or first == DEFAULTS["metric"] else first
@@ -43,7 +46,7 @@ def _of_tasks(name: str, models: pd.Index, tasks: Sequence[Task]) -> Column:
     """A model is separable from the best by the paired test, corrected for the number of the best's rivals."""
     panel = Panel(models, tuple(tasks), len(tasks) > 1 and mixed_units(tasks))
     table = own_scores(panel).query("tasks > 0")
-    merit = steady((table["score"] * (1 if panel.mixed else tasks[0].sign)).rank(method="min", ascending=False))
+    merit = (table["score"] * (1 if panel.mixed else tasks[0].sign)).rank(method="min", ascending=False)
     merit = merit.where(panel.placed[table.index] | ~panel.placed.any())
     best = list(
         table.index[np.isclose(table["score"], table["score"][merit.idxmin()], 1e-9, 0) & merit.notna()]

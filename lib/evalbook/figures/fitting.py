@@ -1,6 +1,7 @@
 """Keep a figure's text inside its width, so that it stays legible in a paper's column and on a phone."""
 
 import textwrap
+from typing import Any
 
 from matplotlib import ticker
 from matplotlib.axes import Axes
@@ -19,9 +20,9 @@ def _move_below(legend: Legend, figure: Figure) -> None:
     """A legend beside the axes would take a third of the width."""
     names = [entry.get_text() for entry in legend.get_texts()]
     columns = max(1, int(figure.get_figwidth() / LETTER) // (max(map(len, names), default=0) + 7))
-    handles, title = legend.legend_handles, legend.get_title().get_text()
+    handles, title = list(filter(None, legend.legend_handles)), legend.get_title().get_text()
     legend.remove()
-    options = {
+    options: dict[str, Any] = {
         "ncols": columns,
         "columnspacing": 1.2,
         "handlelength": 1.4,

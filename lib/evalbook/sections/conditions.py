@@ -7,7 +7,7 @@ screen, and needs no plotting library.
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -81,7 +81,7 @@ def rows_of(checks: Sequence[Check], headline: Check, apart: Collection[str] = (
             name += f" ({len(several) - len(shown):,} not drawn)" if len(shown) < len(several) else ""
         else:
             name = f"over {first.rival}" if first is headline else _PLAIN.get(first.name, first.name)
-            name += "" if shown else " (has no gap)" if first.gap is None else " (in another unit)"
+            name += "" if shown else " (has no gap)" if first.gap is None else " (on another scale)"
         value = " to ".join(dict.fromkeys(map(_value, shown[:1] + shown[-1:])))
         return Row(name, first.status, value, tuple(map(_mark, shown)), rival or "")
 
@@ -201,7 +201,12 @@ class Chart:
                     ax.hlines(
                         y, low, high, colors=colour, linewidth=1.8 if one else 0.6, alpha=1 if one else 0.5
                     )
-                    look = {"color": colour, "markersize": 6 if one else 2, "linestyle": "", "clip_on": False}
+                    look: dict[str, Any] = {
+                        "color": colour,
+                        "markersize": 6 if one else 2,
+                        "linestyle": "",
+                        "clip_on": False,
+                    }
                     face = "white" if one and row.status not in (HOLDS, FAILS) else colour
                     shape = {FAILS: "X", NOT_TESTED: "s"}.get(row.status, "o")
                     for marker, which in (

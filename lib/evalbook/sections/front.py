@@ -28,7 +28,7 @@ QUESTIONS = {
     "ranking": "However it is scored and averaged?",
 }
 MEANINGS = {
-    "supported": "the claim holds, and no check fails",
+    "supported": "the claim holds on the headline scores, and no check fails",
     "qualified": "the claim holds on the headline scores, but not everywhere",
     "unsupported": "the evidence does not settle the claim",
     "refuted": "a rival is ahead beyond noise",
@@ -37,6 +37,7 @@ MEANINGS = {
 LINK = "<!--figure of {}-->"  # where a report links to the figure that decides a pillar
 HEADLINE, MAX_MODELS = "headline", 6
 _TONES = {"supported": HOLDS, "qualified": INCONCLUSIVE, "refuted": FAILS, "incomplete": FAILS}
+_PART = 'class="pillar" style="border-top:1px solid #8885;margin:6px 0 2px;padding-top:5px"'
 _NOTE = 'class="note" style="font-size:13px;margin:2px 0"'
 
 
@@ -45,7 +46,8 @@ def claim_sentence(claim: Claim | None, unit: str = "raw") -> str:
     if claim is None:
         return "There is no claim to test."
     on = f" on {text.listing(claim.tasks)}" if claim.tasks else ""
-    rivals, (factor, words) = text.listing(claim.over, 5 if claim.stated else 3), UNITS[unit]
+    rivals, (factor, words) = text.listing(claim.over, 5), UNITS[unit]
+    rivals = rivals if claim.stated or len(claim.over) < 3 else f"all {len(claim.over):,} others"
     size = text.number(abs(claim.margin) * factor)
     margin = size + (words.removesuffix("s") if size == "1" else words)
     if claim.margin < 0:
@@ -54,7 +56,7 @@ def claim_sentence(claim: Claim | None, unit: str = "raw") -> str:
         said = f"beats {rivals}{on}" + (f" by more than {margin}" if claim.margin else "")
     if claim.stated:
         return f"The claim: {claim.model} {said}."
-    return f"No claim was stated, so this tests whether the top model {said}."
+    return f"No claim was stated, so this tests whether the top model, {claim.model}, {said}."
 
 
 def _shown(example: Any) -> str:
@@ -95,7 +97,7 @@ class Front(Verdict):
         unit = words.strip() or self.extent.metric
         return Chart(
             {name: rows_of(checks, self.headline, self.apart) for name, checks in every.items()},
-            f"gap of {self.claim.model if self.claim else 'the model'}" + (f" ({unit})" if unit else ""),
+            f"gap ({unit})" if unit else "gap",
             factor * self.claim.margin if self.claim else 0.0,
         )
 
@@ -137,7 +139,7 @@ class Front(Verdict):
             if pillar == "robustness"
         ]
         return (
-            '<div class="pillar" style="border-top:1px solid #8885;margin-top:6px;padding-top:5px">'
+            f"<div {_PART}>"
             f"<div><strong>{pillar.capitalize()}</strong> {badge(self.status(pillar))} "
             f"<span {_NOTE}>{QUESTIONS[pillar]}</span> {LINK.format(pillar)}</div>"
             f'<p style="font-size:13px;margin:2px 0">{prose(self._found(pillar))}</p>'
@@ -151,31 +153,34 @@ class Front(Verdict):
 
     def _figure(self) -> str:
         chart = self.chart
-        pillars = "".join(self._pillar(name, chart) for name in PILLARS)
+        parts = {name: self._pillar(name, chart) for name in PILLARS}
         if not (axis := chart.axis_html()):
-            return pillars
-        holds, open_, fails = (
-            f'<span style="color:{COLOURS[each]}">{SIGNS[each]}</span>' for each in (HOLDS, INCONCLUSIVE, FAILS)
+            return "".join(parts.values())
+        head = (
+            f"<strong>Headline</strong> {badge(self.headline.status)} <span {_NOTE}>On the scores above?</span>"
         )
-        rival = self.headline.rival or "the rival"
-        if self.claim and self.claim.over[1:]:
-            rival = f"the hardest rival ({rival} in the headline)"
-        long = sum(map(len, chart.rows.values())) > 6  # so its axis is at both ends
+        parts = {HEADLINE: f"<div {_PART}><div>{head}</div>{chart.html(HEADLINE)}</div>", **parts}
+        drawn = [name for name, rows in chart.rows.items() if any(row.marks for row in rows)]
+        for name in {drawn[0], drawn[-1]}:
+            parts[name] += axis
+        meanings = {
+            HOLDS: f"Holds: the interval clears {'the dotted margin' if chart.margin else 'zero'}.",
+            FAILS: "Fails: a rival is ahead, or the lead is lost, by more than noise (the luck of the sample).",
+            INCONCLUSIVE: "Inconclusive: within noise, or undecidable.",
+            NOT_TESTED: "Not tested: the noise is unknown.",
+        }
+        seen = {row.status for rows in chart.rows.values() for row in rows}
         caption = [
-            f"<strong>Figure 1. The gap under every condition tried</strong>: the lead over {escape(rival)}, "
-            "with its 95% interval. Left of the solid line, the rival is ahead.",
-            "The dotted line is the claimed margin." * bool(chart.margin),
-            f"{holds} Holds: the interval clears {'the margin' if chart.margin else 'zero'}.",
-            f"{fails} Fails: a rival is ahead, or the lead is lost, by more than noise (the luck of the sample).",
-            f"{open_} Inconclusive: neither is shown.",
-            "An arrowhead is off the scale." * chart.clipped,
+            "<strong>Figure 1. The gap under every condition tried</strong>: the lead over the hardest rival, "
+            "with its 95% interval. Left of the line, the rival is ahead.",
+            *(
+                f'<span style="color:{COLOURS[s]}">{SIGNS[s]}</span>&nbsp;{meanings[s]}'
+                for s in meanings
+                if s in seen
+            ),
+            *(["An arrowhead is off the scale."] if chart.clipped else []),
         ]
-        return (
-            '<div class="conditions"><div class="pillar" style="border-top:1px solid #8885;padding-top:5px">'
-            f"<div><strong>Headline</strong> {badge(self.headline.status)} "
-            f"<span {_NOTE}>On the scores above?</span></div>{chart.html(HEADLINE)}{axis if long else ''}</div>"
-            f"{pillars}{axis}<p {_NOTE}>{' '.join(filter(None, caption))}</p></div>"
-        )
+        return f'<div class="conditions">{"".join(parts.values())}<p {_NOTE}>{" ".join(caption)}</p></div>'
 
     def _repr_html_(self) -> str:
         colour = STATUS_COLOURS[_TONES.get(self.name or "", NOT_TESTED)]

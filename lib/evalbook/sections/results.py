@@ -11,7 +11,7 @@ import pandas as pd
 from evalbook import text
 from evalbook.sections.tables import MAX_LATEX_ROWS, Table, escape, latex_text, markdown_text
 
-ACROSS, DOWN = 9, 20  # the columns of scores, and the models, that fit a page
+ACROSS, DOWN = 104, 20  # the letters, and the models, that fit a page
 MAX_CELLS = 9_000  # in a report; the exported files have all
 TIED, HIGHEST = "not separable from the best", "best, noise unknown"
 _MARKS = {
@@ -96,6 +96,22 @@ class Results:
         ]
         return " ".join(filter(None, [*said, self.note]))
 
+    @property
+    def _longest_name(self) -> int:
+        return max(map(len, self.ranks.index))
+
+    def _abreast(self) -> list[Sequence[Column]]:
+        """The columns in runs that each fit across a page."""
+        widths = [
+            max(*map(len, each.name.split() or [""]), 10 if each.scores["low"].notna().any() else 6) + 1
+            for each in self.columns
+        ]
+        room = ACROSS - min(self._longest_name, 28)
+        for most in range(min(len(widths), 12), 1, -1):
+            if all(sum(run) <= room for run in _split(widths, most)):
+                return _split(self.columns, most)
+        return _split(self.columns, 1)
+
     def _rows(self, columns: Sequence[Column], kind: str) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
         for model, rank in self.ranks.items():
             yield text.number(rank, 0), model, [column.cell(model, kind) for column in columns]
@@ -115,12 +131,13 @@ class Results:
             + "\n"
             for rank, model, cells in self._rows(columns, "html")
         )
-        head += f"<tr><th>Rank</th><th {left}>Model</th>{names}</tr>"
+        wide = f'class="model" style="text-align:left;min-width:min({min(self._longest_name, 28)}ch,36vw)"'
+        head += f"<tr><th>Rank</th><th {wide}>Model</th>{names}</tr>"
         return f'<div class="scroll"><table class="results"><thead>{head}</thead><tbody>{body}</tbody></table></div>'
 
     def _repr_html_(self) -> str:
         top = self if len(self.ranks) <= DOWN else self.top(12)
-        parts = _split(self.columns, ACROSS + 1)[:3]
+        parts = top._abreast()[:3]
         page = "".join(map(top.table_html, parts)) + f'<p class="note">{escape(top.key)}</p>'
         shown = sum(map(len, parts))
         if top is self and shown == len(self.columns):
@@ -155,7 +172,7 @@ class Results:
     def latex(self) -> str:
         """`booktabs` tabulars that each fit a page, and the key."""
         top, blocks = self.top(MAX_LATEX_ROWS), []
-        for columns in _split(self.columns, 7):
+        for columns in top._abreast():
             head, start = [], 3
             if any(column.group for column in columns):
                 spans = [(group, len(list(same))) for group, same in groupby(each.group for each in columns)]

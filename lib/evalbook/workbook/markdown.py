@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
+from xml.etree.ElementTree import tostring
 
 import mistune
 import nh3
@@ -20,13 +21,20 @@ _FORMULA = re.compile(
     r"|\$(?P<inline>(?:\\.|[^$\\\n]|\n(?!\s*\n))+)\$|\\\\\((?P<round>.+?)\\\\\)",
     re.DOTALL | re.MULTILINE,
 )
-_MATHML = set(
-    re.split(
-        " ",
-        "math mrow mi mn mo mtext mspace ms mfrac msqrt mroot mstyle mpadded mphantom menclose msub msup msubsup "
-        "munder mover munderover mtable mtr mtd",
-    )
-)
+_MATHML = {"math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "mfrac", "msqrt", "mroot", "mstyle", "mpadded"}
+_MATHML |= {
+    "mphantom",
+    "menclose",
+    "msub",
+    "msup",
+    "msubsup",
+    "munder",
+    "mover",
+    "munderover",
+    "mtable",
+    "mtr",
+    "mtd",
+}
 _LOOKS = {"display", "displaystyle", "mathvariant", "stretchy", "fence", "form", "accent", "linethickness"}
 _LOOKS |= {"columnalign", "width", "minsize", "maxsize", "movablelimits", "scriptlevel"}
 _ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | dict.fromkeys(_MATHML, _LOOKS) | {"*": {"style", "title"}}
@@ -34,13 +42,18 @@ _STYLES = {"color", "background-color", "font-weight", "font-style", "text-align
 
 
 def _formula(found: re.Match[str]) -> str:
-    from latex2mathml.converter import convert
+    from latex2mathml.converter import convert_to_element
 
     block = found["block"] or found["brackets"] or found["environment"]
     try:
-        return str(convert(block or found["inline"] or found["round"], display="block" if block else "inline"))
+        tree = convert_to_element(
+            block or found["inline"] or found["round"], display="block" if block else "inline"
+        )
     except Exception:  # it has no common class of error, and a formula that it cannot read is shown as typed
         return f"<code>{html.escape(found[0])}</code>"
+    for node in tree.iter():  # its own writer unescapes the whole page, so that a < would open a tag
+        node.text = node.text and html.unescape(node.text)
+    return tostring(tree, encoding="unicode")
 
 
 class _Renderer(mistune.HTMLRenderer):
@@ -48,9 +61,9 @@ class _Renderer(mistune.HTMLRenderer):
         """A notebook's headings sit one level under the page's own."""
         return super().heading(text, min(level + 1, 6), **attrs)
 
-    def safe_url(self, url: str) -> str:
-        """Addresses are checked afterwards, with those in raw HTML."""
-        return html.escape(url)
+    def image(self, text: str, url: str, title: str | None = None) -> str:
+        """mistune would drop an attachment's address. All are checked afterwards, with those in raw HTML."""
+        return f'<img src="{html.escape(url)}" alt="{mistune.util.striptags(text)}">'
 
     def block_code(self, code: str, info: str | None = None) -> str:
         from pygments import highlight, lexers
