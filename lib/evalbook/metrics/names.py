@@ -13,7 +13,7 @@ SPLITS = {word: split for split, spellings in _SPLITS.items() for word in spelli
 _QUALIFIERS = (
     "mean avg average median best final last overall total all macro micro weighted samples binary ovr ovo norm"
     " normalized normalised strict loose relaxed none epoch step percent percentage pct rate ratio score value"
-    " coefficient coef index metric metrics at k x s ms sec min h mb gb gib mib m b g is per class shot set"
+    " coefficient coef index metric metrics at k x s ms sec min h mb gb gib mib m b g is per class shot set cents"
 )
 QUALIFIERS = frozenset([*SPLITS, *_QUALIFIERS.split()])
 # After a metric's name these make it something else: `accuracy_drop` is no accuracy.
@@ -38,7 +38,12 @@ NO_METRIC_BEFORE = ABOUT_A_METRIC | {
 def words(name: str) -> tuple[str, ...]:
     """A name's words in lower case, with numbers apart: 'valAcc@5' is val, acc, 5."""
     name = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", name)
-    name = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name)).lower().replace("δ", " delta ")
+    name = (
+        re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
+        .lower()
+        .replace("δ", " delta ")
+        .replace("@", " at ")
+    )
     return tuple(re.findall(r"\d+|[^\W\d_]+", name))
 
 

@@ -81,16 +81,20 @@ def read_grid(grid: pd.DataFrame, source: Source) -> pd.DataFrame:
     table.leave_out(table.named(source.options.ignore), "in `read.ignore`")
     if grid.empty or not table.columns:
         raise NotScores("the table has no rows below its header.")
-    reshaping.split_cells(table)
-    roles.by_headings(table)
     if not (own := roles.is_own(table)):
+        rows.join_header(table)
+        reshaping.split_cells(table)
+    roles.by_headings(table)
+    if not own:
         rows.drop_captions(table)
         reshaping.held_out(table)
         answers.from_counts(table)
         answers.from_predictions(table)
-        table = orientation.orient(table)
-        rows.drop_summaries(table)
         reshaping.runs_as_rows(table)
+        table = orientation.orient(table)
+        rows.name_the_unnamed(table)
+        rows.drop_summaries(table)
+        reshaping.runs_as_rows(table)  # they may have been the rows of a table that was turned
         keys.tell_rows_apart(table)
     headings = list(table.columns)
     found = [Measure(table.columns["score"])] if own else measures.choose(table) or _spent(table)

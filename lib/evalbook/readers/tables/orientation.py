@@ -7,9 +7,9 @@ import pandas as pd
 
 from evalbook.readers import columns
 from evalbook.readers.cells import labels
-from evalbook.readers.columns import quoted
+from evalbook.readers.columns import plain, quoted
 from evalbook.readers.source import READ_AS
-from evalbook.readers.tables import companions, roles
+from evalbook.readers.tables import companions, measures, roles
 from evalbook.readers.tables.table import SECTION, Column, Table
 
 MAX_TURNED = 2000  # rows; a longer table is read without being turned
@@ -37,21 +37,37 @@ def names_items(column: Column, table: Table) -> bool:
     return bool(files or (right_or_wrong and finest and column.leaning[0] != "model"))
 
 
+def _could_be_names(column: Column, table: Table) -> bool:
+    """Whether a column of text is filled in, varies, and holds neither remarks nor sentences."""
+    if not column.is_label or column.name == SECTION or columns.ends_in(column.name, "remark"):
+        return False
+    if 2 * column.labels.count() < len(table.index) or (column.distinct < 2 and len(table.index) > 1):
+        return False
+    searched = column.names[0].startswith("{")  # the settings of a search
+    named = "model" in columns.suggested(column.name) or _modelled(*column.leaning) >= 0.5
+    return searched or named or column.names.str.count(" ").to_numpy().mean() <= 5
+
+
+def _modelled(kind: str, share: float) -> float:
+    """From 1 where all names are those of models to −1 where all are of tasks or metrics."""
+    return share if kind == "model" else -share
+
+
 def _label_columns(table: Table) -> dict[Column, float]:
     """The columns of text that could name the models, each with its merit, the likeliest first."""
-    located = table.key(_LOCATING)
-    needed = not located or table.repeats(located)
+    located, size, order = table.key(_LOCATING), len(table.index), list(table.columns.values())
+    before = table.distinct(located)
+    first_score = next((at for at, each in enumerate(order) if each.is_quality and not located), len(order))
     merits = {}
-    for place, column in enumerate(each for each in table.free if each.is_label and each.name != SECTION):
-        kind, share = column.leaning
-        hinted, modelled = "model" in columns.suggested(column.name), share if kind == "model" else -share
-        filled = 2 * column.labels.count() >= len(table.index) and (
-            column.distinct > 1 or len(table.index) == 1
-        )
-        if filled and (needed or (hinted and modelled > 0.5)):
-            other = columns.finer(column.name) not in ("", "model", "again") or names_items(column, table)
-            telling = not located and column.distinct > 0.8 * len(table.index)
-            merits[column] = hinted + modelled + 0.7 * telling - 2 * other - 0.25 * place
+    for place, column in enumerate(each for each in table.free if _could_be_names(each, table)):
+        hinted, modelled = "model" in columns.suggested(column.name), _modelled(*column.leaning)
+        cells = table.distinct([*located, column])
+        if located and cells == before and not (hinted and modelled > 0.5):
+            continue  # it only describes the tasks
+        telling = 0.7 * (cells > 0.8 * size) + bool(located) * cells / size
+        otherwise = columns.finer(column.name) not in ("", "model", "again") or names_items(column, table)
+        late = 0.25 * place + (order.index(column) > first_score)
+        merits[column] = 1.5 * hinted + modelled + telling - 2 * otherwise - late
     return dict(sorted(merits.items(), key=lambda each: -each[1]))
 
 
@@ -64,12 +80,8 @@ def _bold_by_column(scored: list[Column]) -> float:
 
 def _for_rows(label: Column, scored: list[Column], table: Table) -> float:
     """The evidence that `label` names the models. Below 0, it is evidence that the headings do."""
-
-    def modelled(kind: str, share: float) -> float:
-        return 2 * share * (1 if kind == "model" else -1)
-
     headings = [column.name for column in scored]
-    evidence = modelled(*label.leaning) - modelled(*columns.leaning(headings))
+    evidence = 2 * (_modelled(*label.leaning) - _modelled(*columns.leaning(headings)))
     evidence += 0.5 * ("model" in columns.suggested(label.name))
     evidence -= 1.5 * (columns.finer(label.name) in ("task", "item", "metric"))
     evidence += 0.5 * any(map(columns.is_summary, headings)) - 0.5 * any(map(columns.is_summary, label.names))
@@ -81,7 +93,7 @@ def _headings_are_models(scored: list[Column], table: Table) -> bool:
     """For a table without a column of models: whether it has a column for each, or is all about one."""
     if len(scored) < 2:
         return False
-    subjects = [columns.subject(column.name) if column.metric else column.name for column in scored]
+    subjects = [column.subject if column.metric else column.name for column in scored]
     kind, _ = columns.leaning(list(filter(None, subjects)))
     if 2 * subjects.count("") >= len(scored) or ("" in subjects and kind != "model") or len(set(subjects)) < 2:
         return False
@@ -139,9 +151,9 @@ def _in_columns(table: Table, scored: list[Column]) -> Table:
     located = table.key(roles.KEY)
     numeric = [column for column in table.free if column.kind == "number"]
     simple = len(located) == 1 and not table.per_item and {"task", "metric"} & set(table.roles)
-    one_each = not any(each.metric and columns.subject(each.name) != each.name for each in scored)
+    one_each = not any(each.metric and each.subject != each.name for each in scored)
     if simple and one_each and "n" not in table.roles and not companions.kinds(numeric):
-        models = [each for each in scored if not columns.is_summary(each.name)]
+        models = measures.models_among(table, scored)
         if len(table.index) <= MAX_TURNED and models and (turned := _turned(table, located[0], models)):
             return turned
     return table
@@ -175,8 +187,9 @@ def _is_mislabelled(label: Column, scored: list[Column], table: Table) -> bool:
 def _rows_are_models(labelled: dict[Column, float], scored: list[Column], table: Table) -> bool:
     """For a board without a heading for its models: whether they are in its likeliest column of text."""
     label, *others = labelled
-    if not _could_name_models(label, table):
-        return False
+    filled = [np.isfinite(each.sampled.value).mean() for each in scored if not each.subject and each.is_quality]
+    if not _could_name_models(label, table) or (len(filled) > 2 and max(filled) < 0.7 and sum(filled) < 1.5):
+        return False  # rows that each have a metric of their own are tasks
     crossed = [
         each
         for each in others
@@ -191,7 +204,7 @@ def _rows_are_models(labelled: dict[Column, float], scored: list[Column], table:
     if len(scored) < 2 or crossed:
         return True
     evidence = _for_rows(label, scored, table)
-    if abs(evidence) < 0.25:
+    if abs(evidence) < 0.25 or (abs(evidence) <= 0.5 and not plain(label.name)):
         rows = f"The rows ({quoted(label.names[:3])})", {"models_in": "rows"}
         across = f"The columns ({quoted(each.name for each in scored[:3])})", {"models_in": "columns"}
         table.ask("Which are the models?", *((rows, across) if evidence >= 0 else (across, rows)))
@@ -216,7 +229,7 @@ def orient(table: Table) -> Table:
             return table
         _locate(table, max(labelled, key=lambda each: each.distinct))
         labelled = _label_columns(table)
-    kind, share = columns.leaning([columns.subject(each.name) for each in scored])
+    kind, share = columns.leaning([each.subject for each in scored])
     models = [each for each in labelled if _could_name_models(each, table)]
     if (
         models
@@ -226,4 +239,8 @@ def orient(table: Table) -> Table:
         table.roles["model"] = models[:1]
     elif stated == "columns" or (not stated and _headings_are_models(scored, table)):
         return _in_columns(table, scored)
+    else:  # a column such as `experiment` may name the one model
+        named = [each for each in table.free if each.is_label and "model" in columns.suggested(each.name)]
+        if named and named[0].distinct == 1 and not named[0].labels.hasnans:
+            table.roles["model"] = named[:1]
     return table

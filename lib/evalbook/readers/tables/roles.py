@@ -1,11 +1,17 @@
 """The roles that columns have by the study's word or by their headings, where the cells bear a heading out."""
 
-from evalbook import scores
+import re
+
+import numpy as np
+
+from evalbook import metrics, scores
+from evalbook.metrics.names import ABOUT_A_METRIC
 from evalbook.readers import columns
 from evalbook.readers.cells import SIZE_UNITS, TIME_UNITS
 from evalbook.readers.columns import ROLES, plain
 from evalbook.readers.options import SIZES
-from evalbook.readers.tables.table import Column, Table
+from evalbook.readers.tables import arithmetic
+from evalbook.readers.tables.table import Column, Table, values_of
 
 CLEAN = {"clean", "none", "original", "orig", "unperturbed", "identity", "-", "na", "n/a"}
 CONDITIONS = ("seed", "fold", "repeat", "variant", "severity", *scores.BUDGETS, "step", "date")
@@ -18,18 +24,20 @@ _ROW_NUMBERS = ("id", "idx", "uid", "uuid", "task_id")
 
 def _is_size(role: str, column: Column) -> bool:
     found = column.reader.numbers(column.sample, TIME_UNITS if role == "seconds" else SIZE_UNITS, whole=True)
-    return not found.flags and found.bad.sum() <= (found.value == found.value).sum() > 0
+    return not found.flags and found.bad.sum() <= np.isfinite(found.value).sum() > 0
 
 
 def _bears_out(role: str, column: Column, table: Table) -> bool:
     """Whether a column's cells could be what its heading suggests."""
     exact, key = column.name == role, plain(column.name)
+    if exact and role in ("model", "task", "metric", "item"):
+        return True
     if column.kind == "empty" and role not in scores.LABELS:
         return False
     if role == "model":
         named = key in ("model", "model_name") and not (column.known % 1 > 0).any()
         strong = columns.suggested(column.name)[role] < _HINTS_FROM
-        return exact or named or (strong and column.is_label)
+        return named or (strong and column.is_label)
     if role == "time":  # an item's own, unlike the seconds that a model took for it
         item = table.key(("task", "item"))
         own = "item" in table.roles and table.distinct([*item, column]) == table.distinct(item)
@@ -78,49 +86,94 @@ def _times(table: Table) -> list[Column]:
     return []
 
 
-def _withdraw(table: Table) -> None:
-    """Take back the roles that the other rows and columns contradict."""
-    roles, stated = table.roles, table.source.options.columns
-    guessed = {role: each[0] for role, each in roles.items() if role not in stated and each[0].name != role}
+def _is_needless(role: str, table: Table) -> bool:
+    """Whether the rows are told apart without a role."""
+    return not table.repeats(
+        table.key({"model", "task", "metric", "item", "fold", "seed", "repeat", "step"} - {role})
+    )
 
-    def needless(role: str) -> bool:
-        return not table.repeats(
-            table.key({"model", "task", "metric", "item", "fold", "seed", "repeat", "step"} - {role})
-        )
 
-    if (item := guessed.get("item")) and plain(item.name) in _ROW_NUMBERS:
-        numbering = "model" in roles and roles["model"][0].distinct > 1 and item.distinct == len(table.index)
-        if (
-            numbering
-            or ("model" in roles and needless("item"))
-            or ("model" not in roles and item.leaning[0] == "model" and item.leaning[1] > 0.5)
-        ):
-            del roles["item"]
-    if (task := guessed.get("task")) and "model" in roles and task.distinct > 1 and needless("task"):
+def _is_contradicted(role: str, column: Column, table: Table) -> bool:
+    """Whether the other rows and columns show that a heading does not mean what it seemed to."""
+    models = table.key(["model"])
+    if role == "item" and plain(column.name) in _ROW_NUMBERS:
+        if not models:
+            return column.leaning[0] == "model" and column.leaning[1] > 0.5
+        unshared = table.distinct(models) > 1 and table.distinct([*models, column]) == column.distinct
+        return unshared or _is_needless(role, table)
+    if role == "task" and models and column.distinct > 1 and _is_needless(role, table):
         # Beside models that each come once, this is what they were trained on.
-        headings = [column.name for column in table.free if column.kind == "number"]
-        if columns.stem(task.name) in _VAGUE_TASKS or any(map(columns.is_benchmark, headings)):
-            del roles["task"]
-    if (text := guessed.get("text")) and "item" not in roles and text.distinct < 20 and needless("text"):
-        del roles["text"]
+        headings = [each.name for each in table.free if each.kind == "number"]
+        return columns.stem(column.name) in _VAGUE_TASKS or any(map(columns.is_benchmark, headings))
+    if role == "metric":  # it may only say which of the columns is the main one
+        return set(column.names.str.lower()) <= {name.lower() for name in table.columns}
+    if role == "text":
+        return "item" not in table.roles and column.distinct < 20 and _is_needless(role, table)
+    return role == "step" and (table.per_item or (bool(models) and _is_needless(role, table)))
+
+
+def _entrants(table: Table) -> Column | None:
+    """Entries that mostly use the same model are ranked by who made them."""
+    model, order = table.roles["model"][0], list(table.columns.values())
+    if table.key(set(KEY) - {"model", "date", *SIZES}) or 2 * model.distinct > len(table.index):
+        return None
+    hinted = (
+        each
+        for each in order[: order.index(model)]
+        if each.is_label and "model" in columns.suggested(each.name)
+    )
+    return next((each for each in hinted if each.distinct == len(table.index)), None)
+
+
+def _reconsider(table: Table) -> None:
+    """Change the roles that each seemed right alone, and do not fit together."""
+    roles, stated = table.roles, table.source.options.columns
+    guessed = [role for role, each in roles.items() if role not in stated and each[0].name != role]
+    for role in guessed:
+        if _is_contradicted(role, roles[role][0], table):
+            del roles[role]
+    if "model" in roles and "model" not in stated and (entrants := _entrants(table)):
+        roles["model"] = [entrants]
     if not table.per_item and "model" in roles and (times := _times(table)):
         if roles.get("seconds") == times:
             del roles["seconds"]
         roles["item"] = roles["time"] = times
-    if "step" in guessed and (table.per_item or ("model" in roles and needless("step"))):
-        del roles["step"]
     if "repeat" in guessed and not table.per_item and not {"seed", "fold"} & set(roles):
         roles["seed"] = roles.pop("repeat")
-    if (
-        {"seed", "fold"} <= set(roles)
-        and "seed" not in stated
-        and roles["seed"][0].distinct > 1
-        and needless("seed")
-    ):
+    if {"seed", "fold"} <= set(roles) and "seed" not in stated and _is_needless("seed", table):
         del roles["seed"]  # each fold was run once, with whatever seed
     epochs = [each for each in table.free if plain(each.name) == "epoch" and each.kind == "number"]
-    if epochs and "step" not in roles and not table.per_item and not needless("step"):
-        roles["step"] = epochs[:1]
+    if epochs and "step" not in roles and not table.per_item:
+        names = [] if "model" in roles else [each for each in table.free if each.is_label]
+        roles |= {"step": epochs[:1]} if table.repeats([*table.key(KEY), *names]) else {}
+
+
+def _unmask(table: Table) -> None:
+    """A name may only sound like a cost, as InceptionTime does: its numbers are then like the scores beside it."""
+    numeric = [each for each in table.free if each.kind == "number"]
+    peers = [each for each in numeric if not each.is_cost and not each.whole][:50]
+    if len(peers) < 3 or table.per_item:
+        return
+    for column in (each for each in numeric if each.is_cost and each.subject and each.name.isalnum()):
+        if arithmetic.lies_among(column.top, values_of(peers), share=0.5):
+            column.metric = None
+
+
+def _families(table: Table) -> None:
+    """`loss_ours` alone could be anything, but beside `loss_base` its first word is the metric."""
+    families: dict[str, list[Column]] = {}
+    for column in table.free:
+        first, _, rest = re.sub(r"[\s_/.:-]+", " ", column.name).partition(" ")
+        if len(first) < 3 or not rest or not metrics.is_bare(first) or metrics.split_of(first):
+            continue
+        if metrics.find(column.name) or ABOUT_A_METRIC.intersection(metrics.words(rest)):
+            continue
+        measured = column.kind == "number" and not column.whole
+        if measured and not (columns.is_cost(first) and column.sampled.percent is not None):
+            families.setdefault(first, []).append(column)
+    for first, family in families.items():
+        for column in family if len(family) > 1 else ():
+            column.metric, column.subject = metrics.find(first), column.name[len(first) :].strip(" _/.:-")
 
 
 def by_headings(table: Table) -> None:
@@ -135,12 +188,17 @@ def by_headings(table: Table) -> None:
     }
     for role in ("item", "text", *ROLES):
         hopeful = sorted((each for each in hopes if role in hopes[each]), key=lambda each: hopes[each][role])
+        if role == "model" and len(hopeful) > 1:
+            # Of `model` and `method`, the one that is filled in and varies is what is compared.
+            hopeful.sort(key=lambda each: (each.labels.isna().mean() > 0.1, each.distinct < 2))
         if role not in table.roles and (fit := [each for each in hopeful if _bears_out(role, each, table)]):
             several_seeds = role == "seed" and plain(fit[0].name) not in ROLES["seed"]
             table.roles[role] = fit if several_seeds else [_finest(fit, table) if role == "task" else fit[0]]
             for column in table.roles[role]:
                 del hopes[column]
-    _withdraw(table)
+    _reconsider(table)
+    _unmask(table)
+    _families(table)
 
 
 def is_own(table: Table) -> bool:
