@@ -20,7 +20,7 @@ from evalbook.sections.conditions import Chart, rows_of
 from evalbook.sections.results import HIGHEST, TIED
 from synthetic import answers, from_board
 
-NAMES = ["<b>a</b>|*x*", "$y$_{1}^~ & 50% #2", "[c](d) \\e", "=1+1", "λ-net ≈ é", "_f_ `g`"]
+NAMES = ["<tag>a|*x*", "$y$_{1}^~ & 50% #2", "[c](d) \\e", "=1+1", "λ-net ≈ é", "_f_ `g`"]
 
 
 def check(name, status, gap, **more):
@@ -121,7 +121,7 @@ def test_names_stay_text_in_markdown(grouped):
     cells = [token for token in reader.parse(results(study).markdown()) if token.type == "inline"]
     plain = {"".join(c.content for c in cell.children) for cell in cells if len(cell.children) == 1}
     assert set(NAMES) <= plain
-    assert not re.search("<b>|<a |<em>", reader.render(study.verdict.markdown()))
+    assert not re.search("<tag>|<a |<em>", reader.render(study.verdict.markdown()))
 
 
 @pytest.mark.slow

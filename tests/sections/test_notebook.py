@@ -166,7 +166,7 @@ def test_completion_and_help_lead_to_the_frames(tmp_path):
 def test_the_summary_notebook(tmp_path, models):
     path = study_file(tmp_path, answers({f"m{i}": i / 5 for i in range(models)}))
     page = run_notebook("summary", path, tmp_path / "out")
-    assert (len(page.absent), len(page.figures)) == ((1, 0) if models == 1 else (0, 1))
+    assert (len(page.absent), len(page.figures)) == ((1, 0) if models == 1 else (0, 2))
     if models > 1:
         assert len(pd.read_csv(tmp_path / "out/tables/summary-headline.csv")) == models - 1
 

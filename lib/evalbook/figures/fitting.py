@@ -65,8 +65,13 @@ def fit(figure: Figure) -> None:
     axes = [ax for ax in figure.axes if ax.axison and ax.get_subplotspec()]
     if figure.get_gid() or not axes or figure.get_figwidth() > 1.5 * WIDTH:
         return
+    if (
+        not figure.get_constrained_layout()
+        and len({ax.get_gridspec() for ax in axes}) + any(ax.get_label() == "<colorbar>" for ax in axes) > 1
+    ):
+        return  # it was laid out by hand, as for a colour bar, and cannot be laid out again
     figure.set_gid("figure")  # it is fitted once, however often it is saved
-    if figure.get_layout_engine() is None or figure.legends:
+    if not figure.get_constrained_layout():
         figure.set_layout_engine("constrained")
     grid = axes[0].get_subplotspec().get_gridspec()  # type: ignore[union-attr]
     names = 0.3 + LETTER * min(max((len(tick.get_text()) for tick in axes[0].get_yticklabels()), default=0), 46)
