@@ -228,7 +228,11 @@ class Chart:
         ax.set_yticks(places, [name for name, _ in names])
         for tick, (_, bold) in zip(ax.get_yticklabels(), names, strict=True):
             tick.set_fontweight("bold" if bold else "normal")
-        ax.set(xlim=ends, ylim=(top or 1, 0), xlabel=label(self.axis_label, 90))
+        ax.set(
+            xlim=ends,
+            ylim=(top or 1, 0),
+            xlabel=f"{label(self.axis_label)} over the hardest rival, 95% interval",
+        )
         ax.grid(visible=False, axis="y")
         if len(ax.figure.axes) == 1:
             ax.figure.set_size_inches(WIDTH, 0.7 + 0.19 * top)  # type: ignore[union-attr]
