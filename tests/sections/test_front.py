@@ -15,7 +15,7 @@ import evalbook as eb
 from evalbook.analyses.methods import paragraph
 from evalbook.analyses.results import results
 from evalbook.checks import Check
-from evalbook.sections.answers import outcome
+from evalbook.sections.answers import Answer, outcome
 from evalbook.sections.conditions import Chart, rows_of
 from evalbook.sections.results import HIGHEST, TIED
 from synthetic import answers, from_board
@@ -181,3 +181,10 @@ def test_page_one_says_when_the_leader_is_no_better_than_guessing():
     scores = answers({"a": 0, "b": -2})
     assert "not clearly better" in eb.load_study(scores, chance=0.5).verdict._repr_html_()
     assert "not clearly better" not in eb.load_study(scores, chance=0.25).verdict._repr_html_()
+
+
+def test_a_perturbation_is_shown_where_it_is_named():
+    verdict = eb.load_study("language-models").verdict
+    ((name, (old, new)),) = verdict.examples.items()
+    assert name == Answer("robustness", verdict.checks["robustness"]).deciding.name
+    assert old.text != new.text and new.html() in verdict._repr_html_()

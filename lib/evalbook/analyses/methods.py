@@ -95,6 +95,12 @@ def paragraph(study: Study, verdict: Verdict) -> str:
     if untested := [pillar for pillar in PILLARS if pillar not in counts]:
         said.append(f"Not tested: {text.listing(untested)}.")
     if len(study.board.table) > 2 and study.board.scope != NOWHERE:
-        signs = ", and Friedman's test with sign flips" * (study.board.scope == TASKS)
-        said.append(f"Who could be first follows from step-down tests of all pairs of models{signs}, at 5%.")
+        how = (
+            "Friedman's test and sign flips"
+            if study.board.scope == TASKS
+            else "their own comparisons (Bonferroni)"
+        )
+        said.append(
+            f"Ranks are bounded by step-down tests of all pairs; models are ruled out of first place by {how}."
+        )
     return " ".join(filter(None, said))

@@ -11,7 +11,7 @@ from evalbook.analyses import evidence, pillars
 from evalbook.analyses.methods import paragraph
 from evalbook.analyses.results import headline_results, results
 from evalbook.cache import versions as library_versions
-from evalbook.checks import FAILS, PILLARS, Check, transport
+from evalbook.checks import FAILS, HOLDS, PILLARS, Check, transport
 from evalbook.display import in_display_units
 from evalbook.errors import Missing
 from evalbook.inference.pairs import FOLDS, ITEMS, PROMPTS, SEEDS, TASKS, VOTES
@@ -68,9 +68,18 @@ def _remarks(study: Study) -> tuple[str, ...]:
     return (f"{said}, and {model} is not clearly better than that." if no_better else f"{said}.",)
 
 
+def _stricter(study: Study) -> tuple[str, ...]:
+    """Why a rival can be in bold beside a lead that holds."""
+    claim, board = study.standing.claim, study.board
+    held = claim and claim.margin >= 0 and study.standing.check.status == HOLDS
+    if claim and held and set(claim.over) & set(board.contenders):
+        return ("The test behind the bold compares all models at once, and is stricter than the claim's.",)
+    return ()
+
+
 def _examples(study: Study, checks: Sequence[Check]) -> dict[str, tuple[Any, Any]]:
     """The perturbations that page one names, on a made-up input."""
-    if not study.spec.models:
+    if not study.spec.models and "changed" not in study.scores:
         return {}
     from evalbook.analyses.of_robustness.examples import made_up_for
 
@@ -104,7 +113,7 @@ def decide(
         caveats,
         extent_of(standing, study.panel),
         headline_results(study),
-        _remarks(study),
+        (*_remarks(study), *_stricter(study)),
         _examples(study, checks.get("robustness", ())),
         on_their_own_scale(checks) if apart is None else apart,
     )

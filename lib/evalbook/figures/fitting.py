@@ -86,6 +86,11 @@ def fit(figure: Figure) -> None:
     figure.set_figheight(figure.get_figheight() + max(_space_ticks(ax, across) for ax in axes))
     down = max(12, int((figure.get_figheight() - 0.9) / grid.nrows / LETTER))
     for ax in axes:
+        # seaborn hides a grid's inner ticks one by one, and the new layout may add more.
+        if (ticks := ax.yaxis.get_major_ticks()) and not ticks[0].label1.get_visible():
+            ax.tick_params(labelleft=False)
+        if (ticks := ax.xaxis.get_major_ticks()) and not ticks[0].label1.get_visible():
+            ax.tick_params(labelbottom=False)
         for words, room in ((ax.xaxis.label, across), (ax._left_title, across), (ax.yaxis.label, down)):  # type: ignore[attr-defined]
             if "\n" not in words.get_text() and len(words.get_text()) > room:
                 words.set_text(textwrap.fill(words.get_text(), room, break_long_words=False))

@@ -184,7 +184,7 @@ class View:
             if self.finding
             else f"<p>{prose(said)}</p>"
         )
-        page += f'<p class="weakest">{prose(weakest)}</p>' if weakest else ""
+        page += f"<p>{prose(weakest)}</p>" if weakest else ""
         suffix = destination.figure_format if destination else "svg"
         if self.model and (files := _gaps_figure(checks, self.model, {"svg", suffix})):
             page += f'<figure class="scroll">{image(files["svg"].decode(), said)}</figure>'

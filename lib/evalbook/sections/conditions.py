@@ -67,11 +67,12 @@ def rows_of(checks: Sequence[Check], headline: Check, apart: Collection[str] = (
     """A row for each check. Of many, the worst failures keep theirs, and the rest share one for each status.
 
     The gaps of those named in `apart`, or in another unit than the headline's, are not on the figure's scale.
+    A copy of the headline is not drawn either: its interval is not the one that it was judged by.
     """
 
     def drawn(check: Check) -> bool:
         alike = UNITS[check.unit][1] == UNITS[headline.unit][1]
-        return check.gap is not None and alike and check.name not in apart
+        return check.gap is not None and check.own and alike and check.name not in apart
 
     def row(several: Sequence[Check]) -> Row:
         first, shown = several[0], sorted(filter(drawn, several), key=lambda check: steady(_mark(check)[0]))
@@ -81,7 +82,13 @@ def rows_of(checks: Sequence[Check], headline: Check, apart: Collection[str] = (
             name += f" ({len(several) - len(shown):,} not drawn)" if len(shown) < len(several) else ""
         else:
             name = f"over {first.rival}" if first is headline else _PLAIN.get(first.name, first.name)
-            name += "" if shown else " (has no gap)" if first.gap is None else " (on another scale)"
+            name += (
+                ""
+                if shown or not first.own
+                else " (has no gap)"
+                if first.gap is None
+                else " (on another scale)"
+            )
         value = " to ".join(dict.fromkeys(map(_value, shown[:1] + shown[-1:])))
         return Row(name, first.status, value, tuple(map(_mark, shown)), rival or "")
 

@@ -36,7 +36,7 @@ class Column:
     @cached_property
     def _cells(self) -> dict[str, tuple[str, str, str]]:
         scores = self.scores.dropna(subset="score")
-        places, cells = text.decimals_apart(scores["score"]), {}
+        places, cells = max(text.decimals_apart(scores["score"]), int(self.measure.endswith("%"))), {}
         half = ((scores["high"] - scores["low"]) / 2).median()
         coarse = min(
             places, max(1, text.decimals(half))

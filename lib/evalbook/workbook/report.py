@@ -25,7 +25,7 @@ from evalbook.workbook.notebooks import SUMMARY, tagged
 _NOTEBOOK_ONLY = re.compile(r'<p class="notebook-only">.*?</p>', re.DOTALL)
 _HEADING = re.compile(r"\s*<h([2-6])>(.*?)</h\1>", re.DOTALL)
 _FINDING = re.compile(r'<p class="finding"><strong>(.*?)</strong></p>', re.DOTALL)
-_WEAKEST = re.compile(r'<p class="weakest">.*?</p>', re.DOTALL)
+_PARAGRAPH = re.compile(r"<p>(.*?)</p>", re.DOTALL)
 _FIGURE = re.compile(r'<figure class="scroll">(<img src="data:([^;]*);base64,([^"]*)"[^>]*)></figure>')
 
 
@@ -116,7 +116,7 @@ def _blocks(cells: Sequence[NotebookNode], folder: Path | None) -> list[Block]:
 def _fold(block: Block, failed: set[str]) -> None:
     """Take each section's finding out of it, to stand over the rest."""
     for part in block.parts:
-        if part.section and (found := _FINDING.search(part.html)):
+        if part.section and (found := _FINDING.search(part.html) or _PARAGRAPH.search(part.html)):
             part.finding, part.html = found[1], part.html.replace(found[0], "", 1)
             part.label = badge(FAILS) if part.tested & failed else ""
 
@@ -144,9 +144,10 @@ def _chapter(name: str, blocks: Sequence[Block], checks: Sequence[Check], error:
         first.unfolded, first.anchor = True, f"{chapter.anchor}-decides" if deciding else first.anchor
         chapter.blocks = [block for block in chapter.blocks if block is not first]
         chapter.blocks.insert(place, first)
-        for part in first.parts:
-            if wanted in part.tested:  # the answer above it has just said this
-                part.html = _WEAKEST.sub("", part.html)
+        if deciding and answer.deciding and name in PILLARS:  # the answer above it has just said this
+            said = re.escape(prose(answer.deciding.sentence))
+            for part in first.parts:
+                part.html = re.sub(rf"<p[^>]*>(<strong>|The weakest: )?{said}(</strong>)?</p>", "", part.html)
     for block in found:
         if not block.unfolded:
             _fold(block, {check.name for check in checks if check.status == FAILS})

@@ -95,6 +95,12 @@ def made_up_for(study: Study, checks: Sequence[str], limit: int = 3) -> dict[str
         if each.own is None
         for severity in each.severities
     }
+    if not study.spec.tasks and "changed" in study.scores:  # scores of inputs that `evalbook perturb` exported
+        for name, severity in (
+            study.scores.reindex(columns=["variant", "severity"]).drop_duplicates().dropna().to_numpy()
+        ):
+            if name in PERTURBATIONS["prompt"]:
+                known[condition_name(name, severity)] = ("prompt", name, severity)
     first: dict[str, str] = {}
     for name in filter(known.__contains__, checks):
         first.setdefault(known[name][1], name)
