@@ -188,3 +188,11 @@ def test_a_perturbation_is_shown_where_it_is_named():
     ((name, (old, new)),) = verdict.examples.items()
     assert name == Answer("robustness", verdict.checks["robustness"]).deciding.name
     assert old.text != new.text and new.html() in verdict._repr_html_()
+
+
+def test_the_figure_gives_tasks_won_as_the_sentence_does():
+    kinds = ["accuracy", "rmse"] * 2
+    scores = pd.DataFrame({"model": [*"aaaabbbb"], "task": [*"wxyz"] * 2, "metric": kinds * 2})
+    verdict = eb.load_study(scores.assign(score=[0.9, 3, 0.8, 9, 0.7, 4, 0.6, 5]), claim="a").verdict
+    assert "75% of the tasks" in verdict.sentence
+    assert (verdict.chart.rows["headline"][0].value, verdict.chart.level) == ("75", 50)

@@ -71,7 +71,7 @@ def test_the_output_folder(out):
     }
     assert {path.stem for path in out.glob("notebooks/*")} == {"summary", "mine", *PILLARS}
     verdict = json.loads((out / "verdict.json").read_bytes())
-    assert (verdict["format"], verdict["claim"]["model"]) == (1, next(iter(NAMES)))
+    assert (verdict["format"], verdict["claim"]["model"]) == (2, next(iter(NAMES)))
     assert {"name", "status", "scope", "rival", "gap", "low", "high", "n", "sentence"} <= set(
         verdict["headline"]
     )

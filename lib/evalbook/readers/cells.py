@@ -84,7 +84,8 @@ def _normal(cell: str) -> str:
     if len(cell := " ".join(cell.split())) > MAX_NUMBER:
         return "text"
     cell = re.sub(r"\s*[×x]\s*10\^", "e", re.sub("[¹²³⁰-⁹]+$|[\u200b\u200e\u200f\ufe0f]", "", cell))
-    return unicodedata.normalize("NFKC", cell).lower().replace("−", "-").replace("–", "-").strip()
+    cell = unicodedata.normalize("NFKC", cell).lower().replace("−", "-").replace("–", "-").strip()
+    return re.sub(r"(?<=\d) ?×$", "x", cell)
 
 
 def _mark(digits: str) -> str:
@@ -137,7 +138,9 @@ def strict(column: pd.Series, found: Numbers, signed: bool = True) -> np.ndarray
             refuse(column, found.bad, "is not one number, nor in `read.missing`.").question, answers
         )
     if (infinite := np.isinf(found.value)).any():
-        raise refuse(column, infinite, "is infinite. Empty the cell if there is no score.")
+        words = list(labels(column[infinite]).cat.categories)
+        problem = refuse(column, infinite, "is infinite.")
+        raise InputError(problem.question, [("It means that there is no score", {"missing": words})])
     if not signed and (found.value < 0).any():
         raise refuse(column, found.value < 0, "is negative.")
     return found.value
@@ -207,7 +210,7 @@ class Cells:
                 bad[i] = value[i] > 1
                 continue
             if match is None:
-                infinite = cell.lstrip("+-") in ("inf", "infinity", "∞")
+                infinite = cell.lstrip("+-") in ("inf", "infinity", "∞") and cell not in missing
                 value[i] = np.inf if infinite else np.nan if cell in missing else FLAGS.get(cell, np.nan)
                 bad[i] = np.isnan(value[i]) and cell not in missing
                 continue

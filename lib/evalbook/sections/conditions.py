@@ -16,7 +16,7 @@ from evalbook.checks import FAILS, HOLDS, INCONCLUSIVE, NOT_TESTED, Check
 from evalbook.display import steady
 from evalbook.figures import INK, label
 from evalbook.figures.canvas import WIDTH
-from evalbook.inference.gaps import UNITS
+from evalbook.inference.gaps import UNITS, WON
 from evalbook.sections.section import svg_address
 from evalbook.sections.tables import escape
 
@@ -54,6 +54,8 @@ class Row:
 
 def _mark(check: Check) -> tuple[float, float, float]:
     gap, low, high = (UNITS[check.unit][0] * (each or 0.0) for each in (check.gap, check.low, check.high))
+    if check.unit in WON:  # its sentence gives the share won
+        gap, low, high = (50 + each / 2 for each in (gap, low, high))
     return (gap, low, high) if math.isfinite(high - low) else (gap, gap, gap)
 
 
@@ -108,6 +110,9 @@ class Chart:
     rows: Mapping[str, Sequence[Row]]
     axis_label: str
     margin: float = 0.0
+    """How far the claim's margin lies from `level`."""
+    level: float = 0.0
+    """Where the two models tie: zero, or half of the tasks won."""
 
     @property
     def _marks(self) -> np.ndarray:
@@ -117,13 +122,13 @@ class Chart:
     @property
     def limits(self) -> tuple[float, float]:
         """Room for most gaps. One collapse must not squeeze all the others into a dot, so it goes off the scale."""
-        marks = self._marks
+        marks = self._marks - self.level
         if not len(marks):
             return -1.0, 1.0
         reach = 4 * max(np.quantile(np.abs(marks).max(1), 0.75), np.abs(marks[0]).max(), abs(self.margin))
         low, high = np.clip([min(marks.min(), self.margin, 0), max(marks.max(), self.margin, 0)], -reach, reach)
         room = 0.06 * (high - low) or 1.0
-        return float(low - room), float(high + room)
+        return float(self.level + low - room), float(self.level + high + room)
 
     @property
     def clipped(self) -> bool:
@@ -135,7 +140,7 @@ class Chart:
         return np.clip(100 * (np.asarray(values, float) - low) / (high - low), 0, 100).round(1)
 
     def _lines(self) -> str:
-        zero, margin = self._at([0, self.margin])
+        zero, margin = self._at([self.level, self.level + self.margin])
         line = '<line x1="{0}%" x2="{0}%" y2="100%" stroke="#888" {1}/>'
         return line.format(zero, "") + (line.format(margin, 'stroke-dasharray="2"') if self.margin else "")
 
@@ -229,16 +234,16 @@ class Chart:
                         row.value, (1.03, places[-1]), xycoords=("axes fraction", "data"), va="center", size=9
                     )
                 top += height
-        ax.axvline(0, color=INK, linewidth=0.8)
+        ax.axvline(self.level, color=INK, linewidth=0.8)
         if self.margin:
-            ax.axvline(self.margin, color=INK, linewidth=0.8, linestyle=":")
+            ax.axvline(self.level + self.margin, color=INK, linewidth=0.8, linestyle=":")
         ax.set_yticks(places, [name for name, _ in names])
         for tick, (_, bold) in zip(ax.get_yticklabels(), names, strict=True):
             tick.set_fontweight("bold" if bold else "normal")
         ax.set(
             xlim=ends,
             ylim=(top or 1, 0),
-            xlabel=f"{label(self.axis_label)} over the hardest rival, 95% interval",
+            xlabel=f"{label(self.axis_label)} against the hardest rival, 95% interval",
         )
         ax.grid(visible=False, axis="y")
         if len(ax.figure.axes) == 1:

@@ -95,11 +95,11 @@ class Front(Verdict):
         every = {HEADLINE: [self.headline, *self.extent.tasks], **tested}
         factor, words = UNITS[self.headline.unit]
         unit = words.strip() or self.extent.metric
-        return Chart(
-            {name: rows_of(checks, self.headline, self.apart) for name, checks in every.items()},
-            f"gap ({unit})" if unit else "gap",
-            factor * self.claim.margin if self.claim else 0.0,
-        )
+        rows = {name: rows_of(checks, self.headline, self.apart) for name, checks in every.items()}
+        margin = factor * self.claim.margin if self.claim else 0.0
+        if self.headline.unit == "tasks won":
+            return Chart(rows, "tasks won (%)", margin / 2, 50)
+        return Chart(rows, f"gap ({unit})" if unit else "gap", margin)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the gap under every condition with matplotlib."""
@@ -164,7 +164,7 @@ class Front(Verdict):
         for name in {drawn[0], drawn[-1]}:
             parts[name] += axis
         meanings = {
-            HOLDS: f"Holds: the interval clears {'the dotted margin' if chart.margin else 'zero'}.",
+            HOLDS: f"Holds: the interval clears {'the dotted margin' if chart.margin else 'the line'}.",
             FAILS: "Fails: a rival is ahead, or the lead is lost, by more than noise (the luck of the sample).",
             INCONCLUSIVE: "Inconclusive: within noise, or undecidable.",
             NOT_TESTED: "Not tested: the noise is unknown.",

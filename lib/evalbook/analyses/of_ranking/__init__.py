@@ -1,9 +1,11 @@
 """What would it take to change the order?"""
 
 from evalbook.analyses.of_ranking.averages import aggregation_conditions, aggregations
+from evalbook.analyses.of_ranking.checkpoints import item_changes, task_changes, two_models
 from evalbook.analyses.of_ranking.grading import corrected_scores, judge_conditions, judges
 from evalbook.analyses.of_ranking.history import changes, date_conditions, luck_note, submissions
 from evalbook.analyses.of_ranking.influence import fewest_items, omission_conditions, omissions, task_weights
+from evalbook.analyses.of_ranking.next_runs import noise_sources
 from evalbook.analyses.of_ranking.other_metrics import metric_conditions, metric_notes, metric_ranks
 from evalbook.analyses.of_ranking.power import detectable_gaps, power_curves
 from evalbook.analyses.of_ranking.retests import replicated_scores, replication_conditions, replications
@@ -23,7 +25,7 @@ from evalbook.analyses.of_ranking.standings import (
     swept,
 )
 from evalbook.analyses.of_ranking.tables import best, board_notes, showing
-from evalbook.analyses.of_ranking.voting import ratings, vote_notes
+from evalbook.analyses.of_ranking.voting import direct_conditions, ratings, vote_notes
 from evalbook.checks import Condition
 from evalbook.study import Study
 
@@ -38,8 +40,10 @@ __all__ = [
     "critical_difference",
     "date_conditions",
     "detectable_gaps",
+    "direct_conditions",
     "diversity",
     "fewest_items",
+    "item_changes",
     "judge_conditions",
     "judges",
     "leaderboard",
@@ -48,6 +52,7 @@ __all__ = [
     "metric_conditions",
     "metric_notes",
     "metric_ranks",
+    "noise_sources",
     "omission_conditions",
     "omissions",
     "pairs",
@@ -61,8 +66,10 @@ __all__ = [
     "showing",
     "submissions",
     "swept",
+    "task_changes",
     "task_weights",
     "trade_offs",
+    "two_models",
     "vote_notes",
     "witnesses",
 ]
@@ -72,6 +79,7 @@ SUPPLY = "Supply scores per item, `n`, `stderr` or more tasks."
 def conditions(study: Study) -> list[Condition]:
     return [
         *bounds_conditions(study),
+        *direct_conditions(study),
         *aggregation_conditions(study),
         *metric_conditions(study),
         *omission_conditions(study),
