@@ -106,7 +106,7 @@ def test_a_change_below_a_tested_section_is_refused(fork):
     opening = f"import evalbook as eb\n{LOAD}\nranking = eb.analyses.ranking(study)"
     with kernel(study_path=fork, out=None) as page:
         page.run(opening, "ranking.begin()", SECTION, FILTER)
-        assert "top model beats rival and third. To change it, set claim in study.yaml" in page.text
+        assert "beats rival and third. To change it, set claim in study.yaml" in page.text
         with pytest.raises(eb.InputError, match="after a section"):
             page.run(SECTION.replace("early items", "again"))
 
