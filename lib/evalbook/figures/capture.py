@@ -14,6 +14,7 @@ from matplotlib.container import Container
 from matplotlib.figure import Figure
 
 from evalbook.figures.canvas import WIDTH, undated
+from evalbook.figures.fitting import fit
 from evalbook.figures.style import label, styled
 
 _UNLABELLED = re.compile(r"_((child|container|line|collection|image)\d+|no_?legend_?)?")
@@ -55,7 +56,7 @@ def _plain(tick: str) -> str:
 def literal() -> Iterator[None]:
     """evalbook's look, in which no `$` starts a formula. Every setting is restored afterwards."""
     pyplot.draw_if_interactive()  # a backend changes settings as it loads, and those must last
-    settings = {"text.parse_math": False, "figure.figsize": (WIDTH, 3.4), "figure.max_open_warning": 0}
+    settings = {"text.parse_math": False, "figure.figsize": (WIDTH, 3.2), "figure.max_open_warning": 0}
     with styled(), mpl.rc_context(settings):  # type: ignore[arg-type]
         yield
 
@@ -91,6 +92,8 @@ def capturing() -> Iterator[list[Figure]]:
 
 def saved(figure: Figure, suffix: str = "svg") -> bytes:
     """The figure as SVG, PDF or PNG. The same figure gives the same bytes."""
+    with literal():
+        fit(figure)
     for ax in figure.axes:
         for axis in (ax.xaxis, ax.yaxis):
             for ticks in (axis.major, axis.minor):

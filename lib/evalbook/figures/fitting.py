@@ -1,0 +1,98 @@
+"""Keep a figure's text inside its width, so that it stays legible in a paper's column and on a phone."""
+
+import textwrap
+from typing import Any
+
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.category import StrCategoryLocator
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+
+from evalbook.figures.canvas import WIDTH
+from evalbook.figures.style import label
+
+LETTER = 0.076  # inches, on average
+ROOM_FOR_NAMES = 0.45 * WIDTH
+
+
+def _move_below(legend: Legend, figure: Figure) -> None:
+    """A legend beside the axes would take a third of the width."""
+    names = [entry.get_text() for entry in legend.get_texts()]
+    columns = max(1, int(figure.get_figwidth() / LETTER) // (max(map(len, names), default=0) + 7))
+    handles, title = list(filter(None, legend.legend_handles)), legend.get_title().get_text()
+    legend.remove()
+    options: dict[str, Any] = {
+        "ncols": columns,
+        "columnspacing": 1.2,
+        "handlelength": 1.4,
+        "handletextpad": 0.5,
+        "markerscale": 1.3,
+    }
+    moved = figure.legend(
+        handles, ["-"] * len(names), loc="outside lower center", title=title or None, **options
+    )
+    for entry, name in zip(moved.get_texts(), names, strict=True):
+        entry.set_text(
+            name
+        )  # matplotlib leaves out a label that starts with an underscore, unless set afterwards
+    figure.set_figheight(figure.get_figheight() + 0.21 * (-(-len(names) // columns) + bool(title)))
+
+
+def _space_ticks(ax: Axes, letters: int) -> float:
+    """Wrap or slant the names along the x axis, which has room for so many `letters`. Returns the height added."""
+    if ax.get_xscale() == "log" and isinstance(ax.xaxis.get_minor_locator(), ticker.LogLocator):
+        ax.xaxis.set_minor_locator(ticker.LogLocator(subs=(2, 5)))
+    if not isinstance(ax.xaxis.get_major_locator(), ticker.FixedLocator | StrCategoryLocator):
+        return 0
+    names = [tick.get_text() for tick in ax.get_xticklabels()]
+    if not names or (longest := max(map(len, names))) <= max(room := letters // len(names), 6):
+        return 0
+    if all(len(word) <= room for name in names for word in name.split()):
+        ax.set_xticks(ax.get_xticks(), [textwrap.fill(name, room) for name in names], rotation=0)
+        return 0.17
+    ax.set_xticks(
+        ax.get_xticks(), [label(name, 28) for name in names], rotation=40, ha="right", rotation_mode="anchor"
+    )
+    return 0.6 * LETTER * min(longest, 28)
+
+
+def fit(figure: Figure) -> None:
+    """Wrap long labels, put a legend under the axes, and widen the figure only for long names of rows.
+
+    A figure that its author made wider than evalbook's own is left as it is.
+    """
+    axes = [ax for ax in figure.axes if ax.axison and ax.get_subplotspec()]
+    if figure.get_gid() or not axes or figure.get_figwidth() > 1.5 * WIDTH:
+        return
+    if (
+        not figure.get_constrained_layout()
+        and len({ax.get_gridspec() for ax in axes}) + any(ax.get_label() == "<colorbar>" for ax in axes) > 1
+    ):
+        return  # it was laid out by hand, as for a colour bar, and cannot be laid out again
+    figure.set_gid("figure")  # it is fitted once, however often it is saved
+    if not figure.get_constrained_layout():
+        figure.set_layout_engine("constrained")
+    grid = axes[0].get_subplotspec().get_gridspec()  # type: ignore[union-attr]
+    names = 0.3 + LETTER * min(max((len(tick.get_text()) for tick in axes[0].get_yticklabels()), default=0), 46)
+    beside = [each for each in figure.legends if each._loc == Legend.codes["center right"]]  # type: ignore[attr-defined]
+    if beside:  # seaborn widened the figure for it
+        figure.set_figwidth(WIDTH)
+    own = [legend for ax in axes if (legend := ax.get_legend())]
+    figure.set_figwidth(figure.get_figwidth() + max(0, names - ROOM_FOR_NAMES))
+    if len(beside + own) == 1 and (beside or not figure.legends):
+        _move_below((beside + own)[0], figure)
+    across = max(12, int((figure.get_figwidth() - names - 0.1) / grid.ncols / LETTER))
+    figure.set_figheight(figure.get_figheight() + max(_space_ticks(ax, across) for ax in axes))
+    down = max(12, int((figure.get_figheight() - 0.9) / grid.nrows / LETTER))
+    for ax in axes:
+        # seaborn hides a grid's inner ticks one by one, and the new layout may add more.
+        if (ticks := ax.yaxis.get_major_ticks()) and not ticks[0].label1.get_visible():
+            ax.tick_params(labelleft=False)
+        if (ticks := ax.xaxis.get_major_ticks()) and not ticks[0].label1.get_visible():
+            ax.tick_params(labelbottom=False)
+        for words, room in ((ax.xaxis.label, across), (ax._left_title, across), (ax.yaxis.label, down)):  # type: ignore[attr-defined]
+            if "\n" not in words.get_text() and len(words.get_text()) > room:
+                words.set_text(textwrap.fill(words.get_text(), room, break_long_words=False))
+                if words is not ax.yaxis.label and grid.nrows == 1 and ax is axes[0]:
+                    figure.set_figheight(figure.get_figheight() + 0.17 * words.get_text().count("\n"))
