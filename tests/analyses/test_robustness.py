@@ -165,18 +165,17 @@ def test_the_texts_of_options_are_not_classes(tmp_path):
     assert "rare classes" not in [each.name for each in quiz.group_conditions()]
 
 
-def test_the_claim_must_outlast_the_choice_of_seed(tmp_path):
+def test_the_claim_fails_where_most_of_its_copies_lose(tmp_path):
     def seeded(skills):
         return pd.concat(
             answers({"a": skill, "b": 0.5}, 1500, seed).assign(seed=seed) for seed, skill in enumerate(skills)
         )
 
     even = of_scores(tmp_path / "even", seeded([2] * 5))
-    assert alone(even, even.seed_conditions()) == {"least favourable seeds": "holds"}
-    assert even.seed_conditions()[0].worst_of == 25
-    assert (
-        statuses(of_scores(tmp_path / "odd", seeded([2, 2, 2, 2, -0.5])))["least favourable seeds"] == "fails"
-    )
+    assert alone(even, even.seed_conditions()) == {"pairings of seeds": "holds"}
+    for skills, status in (([2, 2, 2, 2, -0.5], "inconclusive"), ([-0.5] * 5, "fails")):
+        odd = of_scores(tmp_path / status, seeded(skills))
+        assert alone(odd, odd.seed_conditions()) == {"pairings of seeds": status}
 
 
 def test_frames_are_in_display_units(tmp_path):

@@ -61,7 +61,10 @@ def test_bare_numbers_are_one_untested_check(tmp_path):
 def test_a_crossover_fails_the_small_budgets(tmp_path):
     found = scaling(tmp_path, runs({"a": power(SIZES, 0.6, -0.4), "b": power(SIZES, 0.35, -0.1)}, 2000))
     assert list(statuses(found).values()) == ["fails", "fails", "holds", "holds"]
-    assert found.answer.checks[0].brief == "behind b at 100 training examples"
+    assert (
+        found.answer.checks[0].brief
+        == "behind b at 100 training examples (ahead from about 700 training examples up)"
+    )
     (crossing,) = found.crossovers().itertuples()
     assert crossing.low < 603 < crossing.high and crossing.beyond_noise and crossing.ahead_after == "a"
     assert found.slope_gaps()["low"].item() < -0.3 < found.slope_gaps()["high"].item() < 0

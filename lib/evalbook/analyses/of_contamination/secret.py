@@ -10,7 +10,7 @@ import pandas as pd
 
 from evalbook import scores, text
 from evalbook.analyses.of_contamination.items import KEY, item_texts
-from evalbook.analyses.of_contamination.unflagged import by_rival, on_items
+from evalbook.analyses.of_contamination.unflagged import by_rival, on_items, unseen
 from evalbook.checks import Condition
 from evalbook.contamination.indirect import MIN_REFERENCES, ReleaseEffect, release_effect, twin_test
 from evalbook.display import in_display_units
@@ -84,7 +84,7 @@ def twin_conditions(study: Study) -> list[Condition]:
     public = replace(study.panel.only(tasks), mixed=study.headline.mixed)
     fresh = replace(study.panel.only([twins[task] for task in tasks]), mixed=study.headline.mixed)
     where = f"on the fresh {text.listing(fresh.names, 3)}"
-    return [study.condition("fresh twins", fresh, where, public)]
+    return [unseen(study, "fresh twins", where, fresh, public)]
 
 
 def twin_excesses(study: Study) -> pd.DataFrame:

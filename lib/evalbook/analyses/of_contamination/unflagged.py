@@ -21,6 +21,7 @@ from evalbook.checks import HOLDS, Condition, Doubt
 from evalbook.contamination.statuses import TOO_SHORT
 from evalbook.display import in_display_units, steady
 from evalbook.inference import Panel
+from evalbook.robustness.chance import chance_of, levels
 from evalbook.study import Study, once
 
 NAME = "unflagged items"
@@ -41,9 +42,22 @@ def on_items(study: Study, models: Collection[str], items: pd.DataFrame, whole: 
     return study.panel_of(rows[keep]) if keep.any() else study.headline.only(())
 
 
+def unseen(study: Study, name: str, where: str, panel: Panel, seen: Panel) -> Condition:
+    """The claim on items that cannot have leaked, with its change from the `seen` ones.
+
+    A rival that was at chance already cannot show that these items are harder, so it excuses no fall.
+    """
+    found = study.condition(name, panel, where, seen)
+    before, after, chance = levels(seen), levels(panel), chance_of(panel, study.chance)
+    if before is None or after is None or chance is None or found.shifts_beyond_room is None:
+        return found
+    guessing = (before["share"] - chance < 2 * after["stderr"]).reindex(found.gaps.index, fill_value=False)
+    return replace(found, shifts_beyond_room=found.shifts_beyond_room.mask(guessing, found.shifts, axis=0))
+
+
 def by_rival(study: Study, name: str, where: str, panels: Mapping[tuple[str, ...], Panel]) -> Condition:
     """One condition from a panel for each group of rivals."""
-    parts = [study.condition(name, panel, where) for panel in panels.values()]
+    parts = [unseen(study, name, where, panel, study.headline.only(panel.names)) for panel in panels.values()]
     tables = {
         field: pd.concat(
             getattr(part, field).loc[[*rivals]] for rivals, part in zip(panels, parts, strict=True)
