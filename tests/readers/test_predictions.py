@@ -107,3 +107,12 @@ def test_the_outputs_of_cross_validation_read_as_they_are():
         assert sorted(means(eb.read_scores(given).query("metric == 'test_score'"))) == pytest.approx(
             sorted(expected.values())
         )
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_group_is_scored_by_its_own_auc_and_one_of_a_single_class_is_not():
+    site = np.where((Y == 0) & (np.arange(300) < 90), "no positives", "both")
+    study = eb.load_study(long(y_true=Y, y_score=lambda p: p, site=site))
+    worst, kept = eb.analyses.robustness(study).worst_groups().set_index("model"), site == "both"
+    assert worst.loc["good", "score"] == pytest.approx(100 * metrics.roc_auc_score(Y[kept], GOOD[kept]))
+    assert study.verdict.status("robustness") != "fails"

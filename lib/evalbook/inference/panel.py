@@ -177,6 +177,8 @@ def build_panel(
     for name in sorted(groups):
         rows = scores if len(groups) == 1 else scores.take(groups[name])
         task = build_task(name, rows, place, len(index), patterns.get(name))
+        if task.linearised and np.isnan(task.mean).all():
+            continue  # such as an AUC on one class
         if name in patterns:
             task = task.weighed_as(patterns[name])
         elif group_of or weights:

@@ -49,6 +49,8 @@ def labels(column: pd.Series) -> pd.Series:
         codes, values = column.array.codes, column.cat.categories
     else:
         codes, values = pd.factorize(column.map(as_text) if column.dtype == object else column)
+    if values.dtype.kind in "iu":  # a million ids are slow to write one by one
+        values = pd.Index(pd.array(pc.cast(pa.array(values), pa.large_string()), "str"))
     names = values if values.dtype == "str" else pd.Index(list(map(as_text, values)), dtype="str")
     if (
         not pc.any(pc.match_substring_regex(pa.array(names.array), r"^$|^[\s']|\s$|[^\x00-\x7f]")).as_py()

@@ -112,13 +112,18 @@ def worst_groups(study: Study, models: int = 8) -> pd.DataFrame:
     """
     items, masks, found = scored_items(study), item_masks(study), []
     sizeable = {name: mask for name, mask in (masks.groups | masks.classes).items() if mask.sum() >= SMALLEST}
+    # Such a metric has no value on one class, and on a group it is no mean of the items' scores.
+    if computed := scores.COMPUTED in study.rows and _needs_all_classes(study):
+        sizeable = {name: mask for name, mask in sizeable.items() if name not in (RARE, *masks.classes)}
     if items is None or not sizeable:
         raise Missing(SUPPLY)
     if study.headline.mixed:
         raise Missing("A worst group needs tasks of one unit and direction; narrow the claim with `tasks`.")
+    whole = {name: _panel(study, items, mask).mean() for name, mask in sizeable.items() if computed}
     for model in study.shown(models, items.rows["model"].unique()):
         score = _item_scores(items, model)
-        means = pd.Series({name: score[mask].mean() for name, mask in sizeable.items()}).dropna()
+        each = {name: whole[name][model] if computed else score[mask].mean() for name, mask in sizeable.items()}
+        means = pd.Series(each).dropna()
         for worst in steady(study.headline.signs[0] * means).nsmallest(1).index:
             found.append((model, worst, means[worst], score[sizeable[worst]].count(), score.mean()))
     table = pd.DataFrame(found, columns=["model", "group", "score", "items", "overall"])

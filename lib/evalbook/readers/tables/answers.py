@@ -226,8 +226,8 @@ def _stacked(table: Table, predictions: list[Column]) -> Column:
     table.roles["model"] = [table.add("model", pd.Categorical(names).repeat(size))]
     for column in predictions:
         del table.columns[column.name]
-    if all(each.cells.dtype.kind == "f" for each in predictions):
-        return table.add("prediction", np.concatenate([each.cells for each in predictions]))
+    if len({str(each.cells.dtype) for each in predictions}) == 1 and all(map(_is_continuous, predictions)):
+        return table.add("prediction", pd.concat([each.cells for each in predictions]).array)
     return table.add("prediction", pd.concat([each.labels.astype("str") for each in predictions]).array)
 
 
