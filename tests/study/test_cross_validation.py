@@ -99,7 +99,8 @@ def test_all_four_pillars_use_the_folds(classes, metric):
     assert [verdict.status(name) for name in ("scaling", "contamination")] == ["holds"] * 2
     assert {check.scope for check in verdict.checks["robustness"] if check.scope} == {verdict.headline.scope}
     (search,) = eb.analyses.contamination(study).searches
-    assert search.flagged.sum() == 40
+    copies = study.datasets["t"].test[search.found.items["distance"] < 1e-6]
+    assert sorted(copies) == [*range(20), *range(380, 400)]
 
 
 def test_a_study_file_names_its_own_metric_and_splitter(tmp_path):
