@@ -143,6 +143,17 @@ def test_a_lead_bought_with_money_fails(price, status):
     assert eb.load_study(rows, claim="A").verdict.status("scaling") == status
 
 
+@pytest.mark.parametrize(("also", "status"), [(104, "inconclusive"), (96, "fails")])
+def test_a_lead_that_money_narrows_fails_only_if_it_is_gone(also, status):
+    item = np.arange(400)
+    passes = {("A", 0): item < 100 + also, ("B", 0): item % 4 == 0, ("B", 1): item % 4 == 1}
+    rows = pd.concat(
+        pd.DataFrame({"model": model, "item": item, "repeat": i, "score": 1 * own, "cost": 1 + (model == "A")})
+        for (model, i), own in passes.items()
+    )
+    assert statuses(as_scores(rows)) == {"a cost of 2": status}
+
+
 def test_the_rival_gets_the_tries_that_the_money_buys():
     rows = agents().assign(cost=lambda rows: np.where(rows["model"] == "A", 2.5, 1))
     rows = rows[(rows["model"] == "B") | (rows["repeat"] == 0)]

@@ -95,7 +95,11 @@ def _condition(
     def measured(lucky: Sequence[str] | None = None) -> Condition:
         panel = _panel(study, tries, kind, lucky)
         if before is not None:
-            return condition(claim, name, where, panel, _panel(study, before, kind, lucky))
+            found = condition(claim, name, where, panel, _panel(study, before, kind, lucky))
+            assert found.shifts is not None
+            # More tries for a rival always shrink a lead, so that counts only where nothing is left of it.
+            gone = found.gaps["gap"] <= claim.margin
+            return replace(found, shifts=found.shifts.assign(before=found.shifts["before"].where(gone)))
         found = condition(claim, name, where, panel, was := head.only(panel.names))
         # With many tries every model nears a perfect score, or with pass^k none, and a lead has no room.
         return replace(found, shifts_beyond_room=allowing_for_room(found, claim.model, was, panel, 0.0).shifts)
