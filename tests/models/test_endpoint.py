@@ -112,6 +112,7 @@ def test_a_rate_limit_of_hours_is_not_waited_for(server, tmp_path):
     [
         (fault(429, "insufficient_quota"), "quota .* is used up"),
         (fault(402), "quota .* is used up"),
+        (fault(400, message="Your credit balance is too low to access the API."), "quota .* is used up"),
         (fault(401, "invalid_api_key", f"Incorrect API key provided: {KEY}"), "refused the key"),
         ((200, {"error": {"code": 401, "message": "no"}}, {}), "refused the key"),
         (fault(404, "model_not_found", f"no such model for {KEY}"), r"no such model for \[key\]"),
@@ -140,7 +141,9 @@ def test_a_stopped_run_resumes(server, tmp_path):
 @pytest.mark.parametrize(
     "reply",
     [fault(500), fault(400), (200, {"error": {"message": "x"}}, {}), (200, b"<html>", {}), (200, [], {}),
-     (200, {"choices": [{}]}, {})],
+     (200, {"choices": [{}]}, {}), chat("So 1", finish="abort"),
+     fault(429, "rate_limit_exceeded", "Request too large for asked-for on tokens per min"),
+     (403, {"error": {"code": 403, "message": "flagged", "metadata": {"flagged_input": "x"}}}, {})],
 )  # fmt: skip
 def test_failed_truncated_and_unparsed_are_counted_apart(server, tmp_path, reply):
     special = {1: reply, 2: reply, 3: chat("so 4 is", finish="length"), 4: chat("I cannot say."), 5: chat(None)}

@@ -34,7 +34,7 @@ CASES = {
     "a helper that is imported late": TOKENS,
     "a setting from a helper": "from outside import WORD" + CONSTANT.format("WORD"),
     "a setting from a file": CONSTANT.format("open('weights.bin').read()"),
-    "a setting from the environment": CONSTANT.format("os.environ['SAID_WORD']"),
+    "a setting from the environment": CONSTANT.format("os.environ['SAID_KEY']"),
     "weights by a computed name": "WORD = next(HERE.glob('*.bin')).read_text()" + SAYS.format("WORD"),
     "weights that a maker reads": "def model():\n w = next(HERE.glob('*.bin')).read_text()\n return lambda x: [w] * len(x)",
     "weights that are read late": SAYS.format("(HERE / 'runs' / 'last' / 'w').read_text()"),
@@ -82,7 +82,7 @@ def test_an_edit_is_noticed(folder, monkeypatch, case, restart):
         helper.write_text(f"WORD = '{word}'")
         (folder / "weights.bin").write_text(word)
         (folder / "runs" / "last" / "w").write_text(word)
-        monkeypatch.setenv("SAID_WORD", word)
+        monkeypatch.setenv("SAID_KEY", word)
         assert said(folder, CASES[case], ["weights.bin"] * ("`files`" in case)) == word
         (folder / "tuned.pt").touch()
         if restart:
@@ -107,3 +107,16 @@ def test_a_package_that_is_built_again_under_one_version(tmp_path, monkeypatch):
     before = footprint.installed.__wrapped__()
     record.write_text("own.py,sha256=bb")
     assert footprint.installed.__wrapped__() != before
+
+
+def test_a_named_folder_counts_with_its_subfolders(folder):
+    (weights := folder / "runs" / "last" / "w").write_text("a")
+    before = footprint.contents([str(folder / "runs")])
+    weights.write_text("bb")
+    assert footprint.contents([str(folder / "runs")]) != before
+
+
+@pytest.mark.parametrize("code", ["sys.exit()", "def model(inputs): sys.exit(0)"])
+def test_code_that_exits_is_an_error(folder, code):
+    with pytest.raises(eb.InputError, match="SystemExit"):
+        said(folder, code)

@@ -218,3 +218,16 @@ def test_float32_stays_near_float64_on_pythia(tmp_path):
         assert np.abs(single - np.concatenate(model.log_likelihoods(prompts))).max() < 3e-4
     finally:
         model.loaded.model.float()
+
+
+def test_a_tokenizer_that_appends_its_end_token_scores_as_one_that_does_not(tmp_path):
+    saved(tmp_path, "gpt_neox", intermediate_size=32)
+    before = study(tmp_path, "hf: own")
+    prompts = [Prompt("Once upon a", ("time", "valve"))]
+    expected = predictor(before).log_likelihoods(prompts)[0]
+    shutil.copytree(tmp_path / "own", tmp_path / "ending")
+    ending = predictor(study(tmp_path, "hf: ending"))
+    tokenizer = ending.loaded.tokenizer
+    tokenizer.add_eos_token = True
+    assert tokenizer("a").input_ids[-1] == tokenizer.eos_token_id
+    assert ending.log_likelihoods(prompts)[0] == pytest.approx(expected)

@@ -11,6 +11,10 @@ from evalbook.prompts import CUT_OFF, UNPARSED, Prompt
     [
         ("for example #### 7 … so #### 12", "12"),
         ("3 + 9 = 12.", "12"),
+        ("#### Step 1\nAdd.\n#### Step 2\n3 + 9 = 12.", "12"),
+        ("#### **2. Add them**\n\n3 + 9 = 12.", "12"),
+        ("#### Step 2\n3 + 9 = 12\n#### 12 apples\nThat took 2 steps.", "12"),
+        ("analysisThe answer is 5?assistantfinal12", "12"),
         ("The answer is 12, since 3 + 9.", "12"),
         ("**Answer:** $1,200.50", "1200.5"),
         (r"so \boxed{12} apples from 3 trees", "12"),

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import pkgutil
 import signal
 import sys
@@ -31,6 +32,8 @@ def main() -> None:
     """Run a command. Bad input, or a file that cannot be read or written, ends in one message and status 2."""
     gc.set_threshold(200_000)  # at the default, collections during imports cost a quarter of a second
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe has no minus sign
     try:
         application()(prog_name="evalbook")
     except InputError as error:

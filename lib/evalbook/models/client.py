@@ -40,6 +40,19 @@ def _retry_after(headers: Any) -> float:
     return 0.0
 
 
+def _is_out_of_credit(status: int, error: dict[str, Any]) -> bool:
+    """OpenAI says so in the error's code, and Anthropic only in the message of a 400."""
+    coded = re.search(r"insufficient_quota|billing", f"{error.get('code')} {error.get('type')}")
+    return status == 402 or bool(coded) or "credit balance is too low" in str(error.get("message"))
+
+
+def _is_about_the_item(status: int, error: dict[str, Any]) -> bool:
+    """OpenAI's 429 for a prompt past a whole minute's tokens, or OpenRouter's 403 for a flagged one."""
+    if status == 429:
+        return str(error.get("message")).startswith("Request too large")
+    return status == 403 and isinstance(about := error.get("metadata"), dict) and "flagged_input" in about
+
+
 class Client:
     """Shared by the threads that ask one server. Nothing that it returns or raises holds the key."""
 
@@ -139,10 +152,10 @@ class Client:
                 :300
             ]
             said = f"HTTP {status}: {message}" if status else message
-            if status == 402 or re.search(
-                r"insufficient_quota|billing", f"{details.get('code')} {details.get('type')}"
-            ):
+            if _is_out_of_credit(status, details):
                 raise InputError(f"the quota at {self.url} is used up ({said}).")
+            if _is_about_the_item(status, details):
+                return {"error": said, "sent": sent + 1, "rejected": True}
             if status in (401, 403):
                 why = "refused the key" if self._key else "wants a key, which `key_env` names"
                 raise (InputError if status == 401 else Refused)(f"{self.url} {why} (HTTP {status}).")

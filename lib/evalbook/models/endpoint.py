@@ -32,7 +32,7 @@ def _written(reply: Body) -> Body:
     content = message.get("content") if isinstance(message, dict) else first.get("text")
     if isinstance(content, list):
         content = "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
-    if first.get("finish_reason") == "error" or (message is None and content is None):
+    if first.get("finish_reason") in ("error", "abort") or (message is None and content is None):
         return {"error": "the reply holds no message"}
     return {"text": str(content or ""), "finish": first.get("finish_reason")}
 

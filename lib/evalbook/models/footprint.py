@@ -27,9 +27,8 @@ _NOT_THEIRS = tuple(
     os.path.join(place, "")
     for place in (Path(__file__).parents[1], sysconfig.get_path("stdlib"), "/proc", "/sys", "/dev")
 )
-_VARIABLE = re.compile(
-    r"""(?:environ(?:\.get)?|getenv)[\[(]\s*["'](?!\w*(?:KEY|TOKEN\b|SECRET|PASSWORD))(\w+)"""
-)
+_CREDENTIAL = r"\w*(?:(?:API|ACCESS)_?KEY|(?:HF|HUB|API|ACCESS|AUTH)_TOKEN\b|SECRET|PASSWORD)"
+_VARIABLE = re.compile(rf"""(?:environ(?:\.get)?|getenv)[\[(]\s*["'](?!{_CREDENTIAL})(\w+)""")
 _watching: list[set[str]] = []
 
 
@@ -145,7 +144,8 @@ def _members(folder: str) -> list[str]:
     paths = [
         os.path.join(folder, name) for name in sorted(names) if len(names) <= MAX_LISTED and name[0] != "."
     ]
-    return list(filter(os.path.isfile, paths))
+    inner = [each for each in paths if os.path.isdir(each) and not os.path.islink(each)]
+    return [*filter(os.path.isfile, paths), *(each for each in inner if not each.endswith("__pycache__"))]
 
 
 def stamp(entry: str) -> str:

@@ -162,11 +162,13 @@ class Causal(LanguageModel):
             raise InputError(f"{loaded.name} has no chat template: leave out `chat`.")
 
     def _encode(self, texts: Sequence[str], special: bool = True) -> list[list[int]]:
-        return (
-            list(self.loaded.tokenizer(list(texts), add_special_tokens=special, verbose=False).input_ids)
-            if texts
-            else []
-        )
+        if not texts:
+            return []
+        tokenizer = self.loaded.tokenizer
+        found = list(tokenizer(list(texts), add_special_tokens=special, verbose=False).input_ids)
+        # A text that is to be continued must not end in the end-of-text token that some tokenizers append.
+        appends = special and tokenizer("a").input_ids[-1] == tokenizer.eos_token_id
+        return [each[:-1] for each in found] if appends else found
 
     def _shown(self, prompt: Prompt) -> str:
         if not self.chat:
@@ -235,6 +237,7 @@ class Causal(LanguageModel):
                     do_sample=False,
                     num_beams=1,
                     repetition_penalty=1.0,
+                    no_repeat_ngram_size=0,
                     eos_token_id=sorted(ends),
                     pad_token_id=pad,
                 )

@@ -10,6 +10,9 @@ _NUMBER = re.compile(
     r"(?:(?<![\w)])-)?\$?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)?(?:/\d+)?"
 )
 _MARKER = re.compile(r"####|\\boxed\{|\banswer(?: is\b(?! not\b):?|[*_ ]*:)", re.IGNORECASE)
+# '#### Step 2' with text under it is a Markdown heading, and marks no answer.
+_HEADING = re.compile(r"(?m)^ *#{4,}(?= *\**(?:\d+[.)] +\**)?[^\W\d_].*\n\s*\S)")
+_END_OF_THOUGHT = re.compile(r"</think>|<\|channel\|>final<\|message\|>|assistantfinal")
 _LATEX = (
     (r"\{,\}|,\\!", ","),
     (r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}", r"\1/\2"),
@@ -21,7 +24,7 @@ _DRESSING = " \t\r\n*_`\"'“”‘’"
 
 def _final(reply: str) -> tuple[str, bool]:
     """What follows the last marker such as '####' or 'the answer is', and whether there was one."""
-    reply = reply.rpartition("</think>")[2].replace("−", "-")
+    reply = _HEADING.sub("", _END_OF_THOUGHT.split(reply)[-1]).replace("−", "-")
     for latex, plain in _LATEX:
         reply = re.sub(latex, plain, reply)
     *before, last = _MARKER.split(reply)

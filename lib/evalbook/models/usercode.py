@@ -33,7 +33,7 @@ def blamed(what: str, folder: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # their `sys.exit()` must not end the run as a success
         frames = [(Path(f.filename), f.lineno) for f in traceback.extract_tb(error.__traceback__)]
         theirs = [
             f"{p.name}, line {n}"
