@@ -11,7 +11,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("workbook", "growth", "readers", "predictions", "ranking", "scaling", "robustness", "scan_speed", "language_models")
+NAMES = (
+    "workbook",
+    "growth",
+    "readers",
+    "predictions",
+    "ranking",
+    "scaling",
+    "robustness",
+    "scan_speed",
+    "language_models",
+)
 NEEDS = {
     "ranking": ["EVALBOOK_REFERENCE_DATA"],
     "robustness": ["EVALBOOK_REFERENCE_DATA"],
