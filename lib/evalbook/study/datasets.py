@@ -125,6 +125,7 @@ def _as_images(spec: TaskSpec, table: pd.DataFrame, folder: Path) -> tuple[Image
 
 def _examples(spec: TaskSpec, source: Any, folder: Path) -> tuple[Any, pd.DataFrame]:
     """The inputs, and a frame of the other columns."""
+    inputs: Any
     if isinstance(source, Mapping) and "target" in source:
         source = (source.get("images", source.get("data")), source["target"])
     if isinstance(source, tuple) and len(source) == 2:

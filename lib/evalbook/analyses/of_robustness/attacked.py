@@ -78,5 +78,5 @@ def attacked_texts(study: Study, limit: int = 3) -> pd.DataFrame:
         dataset = study.datasets[row.task]
         place = np.flatnonzero(dataset.items == row.item)[0]
         original = getattr(dataset.inputs[place], "question", dataset.inputs[place])
-        lines.append((str(dataset.target[place]), marked(original, row.edited)))
+        lines.append((str(dataset.target[place]), marked(str(original), row.edited)))
     return pd.DataFrame(lines, columns=["target", "edited"])

@@ -87,7 +87,7 @@ def _of_each_class(usable: list[Column], target: Column) -> dict[str, Column]:
         or len(target.names) != target.distinct
     ):
         return {}
-    found = {}
+    found: dict[str, Column] = {}
     for label in sorted(target.names, key=len, reverse=True):
         ending = rf"(?i)(?:^|[\W_]|^p|prob|proba|class){re.escape(_same_label(pd.Index([label]))[0])}\W?$"
         fitting = [
