@@ -48,8 +48,8 @@ def with_scatter(gaps: pd.DataFrame) -> pd.DataFrame:
     scatter, before = scatter_of(alike.to_numpy()), gaps["stderr"] ** 2
     variance, df = np.transpose(
         [
-            at_least(*own, *scatter) if alone else own
-            for alone, *own in zip(single, before, gaps["df"], strict=True)
+            at_least(known, free, *scatter) if alone else (known, free)
+            for alone, known, free in zip(single, before, gaps["df"], strict=True)
         ]
     )
     runs = np.sqrt(variance - before).fillna(0)
