@@ -35,11 +35,11 @@ def families():
     return table.assign(metric="loss", stderr=0.01)
 
 
-def test_results_alone_fill_all_but_the_costs_of_runs(tmp_path):
+def test_results_alone_fill_all_but_the_trials_and_the_costs_of_runs(tmp_path):
     settings = "claim: {model: new-2560m, over: old-2560m}\nscaling: {resource: params}"
     page = checked_page(study_file(tmp_path, families(), settings))
     assert page.names["scaling"].answer.status == "holds"
-    assert len(page.absent) == 1 and len(page.figures) == 8
+    assert len(page.absent) == 3 and len(page.figures) == 8
 
 
 def awkward():

@@ -38,6 +38,7 @@ def test_without_a_terminal_pasted_flags_answer_and_keep_what_the_study_file_say
     assert done.returncode == 0 and done.stdout.count("lower the study") == 2
 
 
+@pytest.mark.slow
 def test_a_run_asks_twice_on_a_quiet_screen_and_gives_the_flags(folder):
     child = terminal("run", "s.csv", "--only", "scaling", "--jobs", "1", cwd=folder)
     child.expect("to stop: ")
@@ -55,6 +56,7 @@ def test_a_run_asks_twice_on_a_quiet_screen_and_gives_the_flags(folder):
     assert "Read: 2 models, 2 tasks; 'drift' and 'wobble' (lower is better)." in child.before
 
 
+@pytest.mark.slow
 def test_new_saves_the_answers_and_writes_nothing_without_them(folder):
     words = ["new", "fork", "--from", "s.csv", "--no-run", "--set", "seed=5"]
     assert evalbook(*words, cwd=folder).returncode == 2

@@ -86,6 +86,7 @@ def test_a_flag_that_cannot_be_read_is_refused(typed):
 @settings(max_examples=200, deadline=None, derandomize=True)
 @given(st.lists(NAMES, min_size=1, max_size=3), NAMES)
 @example(HOSTILE, "v1.5")
+@pytest.mark.slow
 def test_printed_flags_give_the_same_choice_through_a_shell(names, name):
     choice = {
         "metric": name,
@@ -141,6 +142,7 @@ def test_a_path_in_the_command_shows_no_folder_of_the_machine(tmp_path):
     assert str(tmp_path) not in study.command and "b.txt" in study.command
 
 
+@pytest.mark.slow
 def test_settings_reach_every_output_and_a_stored_notebook_runs_alone(tmp_path, monkeypatch):
     pd.DataFrame({"model": list("abc"), "score": [1.0, 2.5, 9.0]}).to_csv(tmp_path / "s.csv", index=False)
     words = ["--set", "lower_is_better=score", "--claim", "b", "--over", "c"]

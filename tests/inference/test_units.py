@@ -1,14 +1,11 @@
 """Directions, ranges, units and costs come from the catalogue of metrics."""
 
-import typing
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import evalbook as eb
 from evalbook import metrics
-from evalbook.study.datasets import TaskSpec
 from synthetic import answers, from_board, study_file, verdict_of
 
 
@@ -62,8 +59,8 @@ def test_a_model_that_diverged_does_not_make_the_scales_differ():
 
 
 def test_the_studys_own_metrics_have_a_direction():
-    own = [*typing.get_args(TaskSpec.model_fields["metric"].annotation), "macro-F1", "win share"]
-    assert [name for name in own if metrics.find(name).lower] == ["absolute_error"]
+    own = ["accuracy", "exact_match", "macro_f1", "roc_auc", "absolute_error", "rmse", "macro-F1", "win share"]
+    assert [name for name in own if metrics.find(name).lower] == ["absolute_error", "rmse"]
 
 
 def test_which_other_metrics_give_a_check(tmp_path):

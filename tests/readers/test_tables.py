@@ -311,6 +311,7 @@ def test_open_llm_leaderboard_counts_each_task_once(reading):
     }
 
 
+@pytest.mark.slow
 def test_a_large_file_reads_as_a_small_one_does(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(

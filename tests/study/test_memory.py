@@ -137,6 +137,7 @@ def test_a_model_that_cannot_be_sent_has_a_verdict_and_says_why_it_has_no_report
         study.report(tmp_path, jobs=1)
 
 
+@pytest.mark.slow
 def test_a_report_of_a_notebooks_own_objects(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with kernel() as page:

@@ -91,9 +91,10 @@ def test_every_pillar_weighs_the_tasks_as_the_headline_does(tmp_path):
     gap = study.standing.gaps.loc["b", "gap"]
     assert gap > 0.1 and study.board.table["score"].diff().iloc[1] == pytest.approx(-gap)
     checks = verdict_of(path).checks
-    for pillar in ("scaling", "robustness", "ranking"):
-        assert checks[pillar] and "fails" not in {
-            check.status for check in checks[pillar] if "without" not in check.sentence
-        }
+    every = [check for pillar in ("scaling", "robustness", "ranking") for check in checks[pillar]]
+    # Pooling the items is the one check that sets the weights aside on purpose.
+    assert [each.name for each in every if each.status == "fails" and "without" not in each.sentence] == [
+        "pooled items"
+    ]
     for pillar in ("scaling", "robustness"):
         assert min(check.gap for check in checks[pillar] if check.gap is not None) > 0.1

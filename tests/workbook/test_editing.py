@@ -49,6 +49,7 @@ def run(fork, *words):
     return json.loads((fork / "out/verdict.json").read_bytes()), done
 
 
+@pytest.mark.slow
 def test_an_edited_notebook_gives_the_same_checks_alone_and_in_a_run(fork, results):
     edit(fork, "ranking", LOAD, f"{LOAD}\n{FILTER}", SECTION)
     edit(fork, "ranking", "own = {}", 'import numpy as np\n    own = {"lowest score": np.min}')

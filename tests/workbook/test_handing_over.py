@@ -50,7 +50,7 @@ def test_a_run_judges_what_one_kernel_would(folder):
     assert checks == [check.to_json() for check in seen]
     assert (checks[-1]["name"], checks[-1]["status"]) == ("mine", "inconclusive")
     report = (folder / "out/report.html").read_text(encoding="utf-8")
-    assert ">fails<" not in report and "last cell" not in report and "for lack of evidence: 1 of" in report
+    assert ">fails<" not in report and "last cell" not in report and "<li>Supply it." in report
     assert len(pd.read_csv(folder / "out/tables/robustness-checks.csv")) == len(checks)
 
 

@@ -4,7 +4,7 @@ An entry is a path, or `$NAME` for an environment variable. One too many costs a
 """
 
 # Any string may be tried as a path, and os.path says no where pathlib raises.
-# ruff: noqa: PTH100, PTH111, PTH112, PTH113, PTH116, PTH117, PTH118, PTH119, PTH202, PTH208
+# ruff: noqa: PTH100, PTH111, PTH112, PTH113, PTH114, PTH116, PTH117, PTH118, PTH119, PTH202, PTH208
 
 import ast
 import contextlib

@@ -88,13 +88,9 @@ def _is_difference(column: Column, numeric: Sequence[Column]) -> bool:
     # Alone, 'Delta' may be a method's name.
     if re.search(r"(^|_)p_?val(ue)?(_|$)|._(delta|diff)(_|$)|^(delta|diff)_", plain(column.name)):
         return True
-    usual = np.median(
-        [
-            np.median(np.abs(each.known))
-            for each in numeric[:50]
-            if len(each.known) and (each is column or not each.is_cost)
-        ]
-    )
+    peers = [each for each in numeric[:50] if len(each.known) and not each.is_cost]
+    # The upper quartile, since p-values and counts of wins may be half of the columns.
+    usual = np.quantile([np.median(np.abs(each.known)) for each in (*peers, column)], 0.75)
     return bool(signed or column.names.str.startswith("+").any() or np.median(np.abs(column.known)) < usual / 3)
 
 
