@@ -15,7 +15,7 @@ import pytest
 import evalbook as eb
 from evalbook import parallel
 from evalbook.cache import Cache
-from evalbook.contamination import totals
+from evalbook.contamination import tiers
 from prose import among_filler, benchmark, json_lines
 
 
@@ -108,7 +108,7 @@ def test_a_scan_on_a_cluster_survives_a_killed_worker(cluster, tmp_path, monkeyp
     for name in ("items", "matches", "files"):
         pd.testing.assert_frame_equal(getattr(spread, name), getattr(alone, name))
     (tmp_path / "0.jsonl").unlink()
-    monkeypatch.setattr(totals, "scan_shard", pytest.fail)  # the other shards must come from the cache
+    monkeypatch.setattr(tiers, "scan_shard", pytest.fail)  # the other shards must come from the cache
     assert len(scan(cache=cache).matches) == 23
 
 

@@ -56,6 +56,7 @@ def published() -> pd.DataFrame:
                     leak = 0.12 * (run[0] == "gull-40m" and task == "films")
                     rows.append((*run, task, round(n * (1 - error + leak + rng.normal(0, 0.004))) / n, n))
     table = pd.DataFrame(rows, columns=["model", "params", "tokens", "cost", "date", "task", "accuracy", "n"])
+    table = pd.concat([table, table.query("task == 'books'").assign(task="errands")])
     own = OWN.rename("accuracy").rename_axis("model").reset_index().assign(task="sequels", n=3000)
     final = table.query("model == 'gull-160m' and tokens == 1e11")
     return pd.concat([table, final.assign(date="2026-01-01", accuracy=final["accuracy"] - 0.09), own])
