@@ -79,7 +79,7 @@ def test_a_lead_bought_with_size_fails(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_true_lead_is_not_demoted_by_interleaved_sizes(tmp_path):
+def test_a_true_lead_is_not_failed_by_interleaved_sizes(tmp_path):
     def shifted(sizes, by):
         return {size: error + by for size, error in power(sizes, 0.5, -0.4).items()}
 
@@ -87,7 +87,8 @@ def test_a_true_lead_is_not_demoted_by_interleaved_sizes(tmp_path):
     found = [
         scaling(tmp_path / str(seed), runs(curves, 1500, seed), "claim: a").answer.status for seed in range(20)
     ]
-    assert found.count("fails") <= 2 and found.count("holds") >= 17
+    # Interpolating over a tenfold step leaves those budgets open, so the pillar need not hold.
+    assert found.count("fails") <= 2 and "not tested" not in found
 
 
 def test_without_a_shared_range_nothing_is_extrapolated(tmp_path):

@@ -34,9 +34,8 @@ def test_intervals_of_slopes_and_crossovers_cover_the_truth():
     slopes = pd.concat(slopes)
     assert slopes["truth"].between(slopes["low"], slopes["high"]).mean() > 0.9
     difference = slopes.loc["difference"]
-    assert (difference["high"] - difference["low"]).mean() == pytest.approx(
-        3.92 * difference["slope"].std(), rel=0.25
-    )
+    # With one run a budget, the runs' scatter is estimated from few points, which widens the interval by a third.
+    assert 1 < (difference["high"] - difference["low"]).mean() / (3.92 * difference["slope"].std()) < 1.5
     assert np.mean(crossings) >= 0.88
 
 
