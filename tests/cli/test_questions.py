@@ -1,7 +1,9 @@
 """Questions: a prompt at a terminal, and flags to paste anywhere else."""
 
 import shlex
+import signal
 import time
+from functools import partial
 
 import pytest
 
@@ -20,7 +22,9 @@ def folder(tmp_path):
 
 def terminal(*words, cwd):
     program, *rest = command(*words)
-    return pexpect.spawn(program, rest, cwd=cwd, encoding="utf-8", timeout=120)
+    # A job in the background inherits an ignored Ctrl-C, which no terminal's user has.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return pexpect.spawn(program, rest, cwd=cwd, encoding="utf-8", timeout=120, preexec_fn=heed)
 
 
 def finished(child):

@@ -175,8 +175,8 @@ def test_a_slow_answer_fails_alone(server, tmp_path):
 
 
 def test_a_server_that_always_fails_is_left_alone(server, tmp_path):
-    server.script = lambda body: fault(400, message="temperature is unsupported")
-    with pytest.raises(eb.InputError, match=r"20 requests in a row .* temperature is unsupported"):
+    server.script = lambda body: fault(400, message="this role is unsupported")
+    with pytest.raises(eb.InputError, match=r"20 requests in a row .* this role is unsupported"):
         scores(sums_study(tmp_path, server.url, 500, "concurrency: 1"))
     assert len(server.seen) == 20
 
@@ -197,6 +197,14 @@ def test_max_completion_tokens_and_typed_parameters(server, tmp_path):
     assert (
         server.seen[-1][2].items() >= {"max_completion_tokens": 9, "seed": 3, "reasoning_effort": "low"}.items()
     )
+
+
+def test_only_a_temperature_that_was_not_stated_is_given_up(server, tmp_path):
+    refusal = fault(400, "unsupported_value", "Unsupported value: 'temperature' does not support 0")
+    server.script = lambda body: refusal if "temperature" in body else right(body)
+    with pytest.raises(eb.InputError, match="temperature"):
+        scores(sums_study(tmp_path, server.url, settings="temperature: 0.5"))
+    assert scores(sums_study(tmp_path, server.url))["score"].sum() == 10
 
 
 def test_a_damaged_ledger_costs_only_its_damaged_lines(server, tmp_path):

@@ -120,3 +120,8 @@ def test_a_named_folder_counts_with_its_subfolders(folder):
 def test_code_that_exits_is_an_error(folder, code):
     with pytest.raises(eb.InputError, match="SystemExit"):
         said(folder, code)
+
+
+def test_a_model_that_gives_only_nan_is_an_error(folder):
+    with pytest.raises(eb.InputError, match="'m' gave no answer"):
+        said(folder, SAYS.format("float('nan')"))

@@ -5,9 +5,9 @@ import os
 import pytest
 from pydantic import ValidationError
 
-from evalbook import InputError
+from evalbook import InputError, load_study
 from evalbook.models import ModelSpec, hub
-from evalbook.models.keys import OPENAI_URL, address, key_for
+from evalbook.models.keys import OPENAI_URL, address, key_for, refuse_outside
 
 HOME = "http://127.0.0.1:8000/v1"
 
@@ -75,3 +75,28 @@ def test_bad_entries(entry, message):
 def test_an_absent_extra_is_named():
     with pytest.raises(InputError, match="need no_such_package: install evalbook with the extra 'hf'"):
         hub.require("hf", "no_such_package")
+
+
+def test_a_file_outside_the_study_goes_only_where_the_user_allows(tmp_path, monkeypatch):
+    (folder := tmp_path / "study").mkdir()
+    (folder / "link.csv").symlink_to(tmp_path / "private.csv")
+    remote = "https://models.invalid/v1"
+    refuse_outside(remote, ["data/own.csv"], folder)
+    for file in ("../private.csv", "link.csv", tmp_path / "private.csv"):
+        refuse_outside(HOME, [file], folder)
+        with pytest.raises(InputError, match="outside its folder"):
+            refuse_outside(remote, [file], folder)
+    monkeypatch.setenv("TRUSTED_BASE_URL", remote)
+    refuse_outside(remote, ["../private.csv"], folder)
+
+
+def test_a_study_is_refused_before_it_could_send_an_outside_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("evalbook.models.endpoint.Endpoint._send", pytest.fail)
+    (folder := tmp_path / "study").mkdir()
+    (tmp_path / "private.csv").write_text("question,target\nOne?,1\nTwo?,2\n")
+    (folder / "study.yaml").write_text(
+        "tasks: {t: {data: ../private.csv, metric: exact_match}}\n"
+        "models: {m: {openai: x, base_url: 'https://models.invalid/v1'}}"
+    )
+    with pytest.raises(InputError, match="outside its folder"):
+        len(load_study(folder).scores)

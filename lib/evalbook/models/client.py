@@ -61,6 +61,9 @@ class Client:
         self.stopped, self._lock = threading.Event(), threading.Lock()
         self._quiet_until, self._last_answer = 0.0, time.monotonic()
         self._limit_name = "max_tokens"
+        self.optional: set[str] = set()
+        """The settings that the study did not state, and that are left out once the server refuses them."""
+        self._left_out: frozenset[str] = frozenset()
 
         def undress(request: Any) -> None:
             # The library adds the organisation, project and custom headers of the user's OpenAI account.
@@ -99,6 +102,7 @@ class Client:
 
     def _once(self, route: str, body: dict[str, Any]) -> tuple[int, Any, float]:
         """The status (0 for none), the reply, and how long the server asks us to wait."""
+        body = {name: value for name, value in body.items() if name not in self._left_out}
         if "messages" in body:
             body = {self._limit_name if name == "max_tokens" else name: value for name, value in body.items()}
         try:
@@ -137,7 +141,7 @@ class Client:
             if time.monotonic() < self._quiet_until:
                 continue
             self._spend(1)
-            limit_name = self._limit_name
+            limit_name, optional = self._limit_name, self.optional - self._left_out
             status, reply, wait = self._once(route, body)
             choices = reply.get("choices") if isinstance(reply, dict) else None
             if status == 200 and isinstance(choices, list) and choices and isinstance(choices[0], dict):
@@ -180,6 +184,8 @@ class Client:
                 and sent < TRIES
             ):
                 self._limit_name = "max_completion_tokens"
+            elif status == 400 and (refused := {name for name in optional if name in message}):
+                self._left_out |= refused  # a reasoning model takes no temperature
             elif sent >= TRIES or (400 <= status < 500 and status not in (408, 409)):
                 return {"error": said, "sent": sent, "rejected": 400 <= status < 500}
             else:

@@ -69,6 +69,7 @@ class Endpoint(LanguageModel):
         client = Client(
             spec.url, key, own_account, spec.timeout, spec.max_requests - self.ledger.sent[self.run]
         )
+        client.optional = {"temperature"} - spec.model_fields_set
 
         def ask(request: str) -> None:
             try:

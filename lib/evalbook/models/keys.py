@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterable
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from evalbook.errors import InputError
@@ -59,6 +61,20 @@ def key_for(url: str, key_env: str | None) -> str | None:
     if not re.fullmatch(r"[!-~]*", key):
         raise InputError(f"the key in {name} holds a space or a character that no key has.")
     return key or None
+
+
+def refuse_outside(url: str, files: Iterable[Path], folder: Path) -> None:
+    """A study may send its own files anywhere, but others only to a server that the user's environment names."""
+    homes = [OPENAI_URL, *(value for name, value in os.environ.items() if name.endswith("_BASE_URL") and value)]
+    local = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+    if local or any(f"{url}/".startswith(f"{each.strip().rstrip('/')}/") for each in homes):
+        return
+    for file in files:
+        if not (folder / file).resolve().is_relative_to(folder.resolve()):
+            raise InputError(
+                f"the study asks to send {file}, which is outside its folder, to {url}. Only you can allow that: "
+                f"set TRUSTED_BASE_URL={url} in your environment, or copy the file into the study's folder."
+            )
 
 
 def refuse_within(request: bytes) -> None:

@@ -18,7 +18,7 @@ from evalbook.inference.panel import groups_of, under_its_metrics
 from evalbook.inference.predictions import with_values
 from evalbook.inference.tallies import with_passes
 from evalbook.metrics.own import Own
-from evalbook.models import Dataset, score_test
+from evalbook.models import Dataset, keys, score_test
 from evalbook.models.live import Live
 from evalbook.models.usercode import blamed
 from evalbook.readers import Reading, Settings, read
@@ -58,6 +58,13 @@ _DERIVED = (
     "colours",
     "memo",
 )
+
+
+def _need_answers(table: pd.DataFrame) -> None:
+    """A model without one score on a task would drop out of the claim, and so pass for beaten."""
+    answered = table.groupby(["model", "task"], observed=True)["score"].count()
+    for model, task in answered.index[answered == 0]:
+        raise InputError(f"model '{model}' gave no answer that could be scored on '{task}'.")
 
 
 @dataclass(eq=False, repr=False)
@@ -217,6 +224,9 @@ class Study:
     @cached_property
     def measurements(self) -> Measurements:
         """Runs the study's own models, and keeps their history."""
+        files = [Path(task.data) for task in self.spec.tasks.values() if type(task.data) is str]
+        for model in (each for each in self.spec.models.values() if each.openai):
+            keys.refuse_outside(model.url, files, self.folder)
         bench = Bench(self.spec.models, self.datasets, self.folder, self.spec.seed, self.cache)
         return Measurements(bench, history.folder_of(self.source))
 
@@ -250,6 +260,8 @@ class Study:
                 f"{self.source.name}: there is no evidence: give `results`, or `models` for the tasks."
             )
         own = [self.measurements.scores(self.grid(), self.jobs, self.scheduler)] if self.spec.models else []
+        for table in own:
+            _need_answers(table)
         if self.spec.read.unscored == "wrong":
             own = [as_wrong(each, []) for each in own]
         own = [with_metrics(scores.as_scores(each), self.read_settings.metric, insist=False) for each in own]
