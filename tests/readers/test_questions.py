@@ -36,6 +36,12 @@ UNCLEAR = {
     "named metric": ("t.csv", "model,metric,score\na,wobble,61\nb,wobble,74", ["b", "a"]),
     "small scores": ("t.csv", "model,Otters,Moths\na,0.11,0.13\nb,0.08,0.07", ["a", "b"]),
     "small scores of a split": ("t.csv", "model,Dev\na,8.9\nb,9.4\nc,8.7", ["b", "c"]),
+    "a few ranks": ("t.csv", "Rank,Team,Score\n1,a,0.712\n2,b,0.825\n3,c,0.89", ["a", "c"]),
+    "a data set named like a cost": (
+        "t.csv",
+        "model,metric,Boston,Concrete,Energy,Yacht\na,RMSE,2.91,5.23,0.52,0.91\nb,RMSE,2.85,5.11,1.66,0.88",
+        ["b", "a"],
+    ),
     "orientation": ("t.csv", ",pine,fir\noak,61,70\nelm,65,82", ["elm", "fir"]),
     "marker": ("t.csv", "model,item,score\na,1,0.9\na,2,-1\na,3,0.8\nb,1,0.6\nb,2,0.5\nb,3,0.1", ["a", "b"]),
     "steps": ("t.csv", _curves(), ["a", "b"]),

@@ -240,3 +240,12 @@ def test_a_loosely_written_board_keeps_every_model(tmp_path, name, content):
     (tmp_path / name).write_text(content)
     scores = eb.read_scores(tmp_path / name)
     assert dict(zip(scores["model"], scores["score"], strict=True)) == {"a": 71.5, "b": 60.5}
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{"AMI": [10.2, 15.1], "Earnings22": [8.2, 9.1]}, {"AMI": [0.5, 0.4], "ARI": [0.6, 0.5]}],
+    ids=["a corpus of speech", "a metric of clusterings"],
+)
+def test_a_name_with_two_meanings_takes_that_of_its_neighbours(columns):
+    assert leader(eb.read_scores(pd.DataFrame({"model": ["b", "a"], **columns}))) == "b"

@@ -57,10 +57,11 @@ def _by_rank(table: Table, measures: list[Measure]) -> Sign | None:
         for each in table.columns.values()
         if re.search("(^|_)rank(ing)?$", plain(each.name)) and each.whole
     ]
-    if not ranks or len(table.index) < 4:
+    if not ranks or len(table.index) < 2:
         return None
     together = arithmetic.agreement(ranks[0].top, mean_of([each.column for each in measures]))
-    return (together > 0, True) if abs(together) > 0.8 else None
+    # A few ranks may agree with the scores by accident, which is only worth a question if lower seems better.
+    return (together > 0, together < 0 or len(table.index) >= 4) if abs(together) > 0.8 else None
 
 
 def _by_benchmarks(table: Table, measures: list[Measure]) -> Sign | None:
@@ -78,7 +79,7 @@ def _look_like_errors(measures: list[Measure]) -> bool:
     if len(middles) > 1 and np.median(middles) > 100:
         return not any(columns.kind_of_name(each.labels.get("task", "")) == "task" for each in measures)
     known = np.concatenate([each.column.known for each in measures])
-    if len(known) < 3 or (known % 1 > 0).mean() <= 0.5 or known.min() < 0:
+    if len(known) < 3 or (known % 1 > 0).mean() <= 0.25 or known.min() < 0:
         return False
     middle, top = np.median(known), known.max()
     if len(measures) == 1 and columns.has(measures[0].column.name, "score"):
@@ -180,9 +181,10 @@ def direct(table: Table, measures: list[Measure]) -> None:
         measured = column.is_named and bool(
             metric or "model" not in measure.labels
         )  # a model may be called MAE
+        unmasked = not metric and not column.metric and column.name == task  # it only sounds like a metric
         if not metrics.find(metric or task) and (column.sampled.verdicts or measured):
             measure.lower = bool(column.metric and column.metric.lower)
-        elif _is_vague(metric or task) and not {metric or metrics.UNNAMED, task} & stated:
+        elif (_is_vague(metric or task) or unmasked) and not {metric or metrics.UNNAMED, task} & stated:
             by_metric.setdefault(metric, []).append(measure)
     _each_by_its_benchmark(table, by_metric[""])
     others_named = len(by_metric[""]) < sum(not each.column.is_cost for each in measures)

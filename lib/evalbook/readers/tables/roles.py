@@ -187,12 +187,26 @@ def _axis(table: Table) -> None:
 def _unmask(table: Table) -> None:
     """A name may only sound like a cost, as InceptionTime does: its numbers are then like the scores beside it."""
     numeric = [each for each in table.free if each.kind == "number"]
+    # AMI is a metric beside other metrics, and a corpus beside other data sets.
+    named = [each for each in numeric if each.is_named and not columns.is_average(each.name)]
+    corpora = [each for each in numeric if columns.is_benchmark(each.name)]
+    if len(named) == 1 < len(corpora) and named[0] in corpora and not named[0].subject:
+        named[0].metric = None
     peers = [each for each in numeric if not each.is_cost and not each.whole][:50]
     if len(peers) < 3 or table.per_item:
         return
-    for column in (each for each in numeric if each.is_cost and each.subject and each.name.isalnum()):
-        if column.scale == peers[0].scale and arithmetic.is_near(column.top, values_of(peers)):
+    for column in (each for each in numeric if each.is_cost and each.name.isalnum()):
+        alike = column.scale == peers[0].scale and arithmetic.is_near(column.top, values_of(peers))
+        if column.subject and alike:
             column.metric = None
+        elif "metric" in table.roles and "task" not in table.roles and not table.source.options.tasks:
+            # The rows name their metric, so a heading such as 'Energy' may name a data set.
+            others = [each.name for each in numeric if not each.is_cost]
+            table.ask(
+                f"What is '{column.name}'?",
+                ("A cost", {"ignore": [column.name]}),
+                ("A task", {"tasks": [*others, column.name]}),
+            )
 
 
 def _families(table: Table) -> None:
