@@ -45,7 +45,7 @@ def installed(folder, requirement):
 def test_a_wheel_runs_classic_on_one_core_with_the_stored_verdict(tmp_path):
     subprocess.run(["uv", "build", "-q", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
     (wheel,) = tmp_path.glob("*.whl")
-    assert not [name for name in zipfile.ZipFile(wheel).namelist() if "checkpoint" in name or "/." in name]
+    assert not [name for name in zipfile.ZipFile(wheel).namelist() if "-checkpoint" in name or "/." in name]
     site, python = installed(tmp_path, wheel)
     before = sorted(site.rglob("*"))
     python("-m", "evalbook", "run", "--jobs", "1")

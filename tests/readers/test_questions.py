@@ -5,7 +5,7 @@ import importlib.util
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import evalbook as eb
@@ -112,6 +112,8 @@ def test_a_slip_in_a_direction_is_refused():
 
 
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@example(0, 2, 6, 0)
+@example(0, 8, 9, 1)
 @given(st.integers(0, 2**31), st.integers(2, 25), st.integers(2, 9), st.sampled_from([0, 1, 2]))
 def test_no_task_of_an_honest_board_is_taken_for_something_else(seed, models, tasks, places):
     rng = np.random.default_rng(seed)

@@ -187,6 +187,11 @@ def _axis(table: Table) -> None:
 def _unmask(table: Table) -> None:
     """A name may only sound like a cost, as InceptionTime does: its numbers are then like the scores beside it."""
     numeric = [each for each in table.free if each.kind == "number"]
+    # 'Set F' is no F-score beside 'Set A' and 'Set B'.
+    lettered = [each for each in numeric if re.fullmatch(r"\w+[ _-][A-Za-z]", each.name)]
+    if 3 * sum(each.metric is not None for each in lettered) < len(lettered):
+        for column in lettered:
+            column.metric = None
     # AMI is a metric beside other metrics, and a corpus beside other data sets.
     named = [each for each in numeric if each.is_named and not columns.is_average(each.name)]
     corpora = [each for each in numeric if columns.is_benchmark(each.name)]
