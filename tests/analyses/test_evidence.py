@@ -100,7 +100,7 @@ def test_an_unbounded_metric_has_no_worst_case(tmp_path):
 
 
 def test_the_report_says_where_each_direction_came_from(tmp_path):
-    board = pd.DataFrame({"model": ["a", "b"], "x": [1, 2], "y loss": [3, 5], "z": [4, 9], "Rank": [1, 2]})
+    board = pd.DataFrame({"model": ["a", "b"], "x": [1, 2], "y loss": [3, 5], "z": [4, 9], "Rank": [2, 1]})
     section = evidence.what_was_read(eb.load_study(study_file(tmp_path, board, "lower_is_better: z")))
     tasks = section.tables[0].frame[["better is", "by"]].to_numpy().tolist()
     assert tasks == [["higher", evidence.ASSUMED], ["lower", "the catalogue"], ["lower", "the study"]]
