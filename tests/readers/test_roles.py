@@ -249,3 +249,10 @@ def test_a_loosely_written_board_keeps_every_model(tmp_path, name, content):
 )
 def test_a_name_with_two_meanings_takes_that_of_its_neighbours(columns):
     assert leader(eb.read_scores(pd.DataFrame({"model": ["b", "a"], **columns}))) == "b"
+
+
+def test_a_cost_with_a_unit_is_no_member_of_a_lettered_series():
+    tasks = {f"set_{letter}": [71.5 + at, 60.5 + at] for at, letter in enumerate("abcdef")}
+    scores = eb.read_scores(pd.DataFrame({"model": ["a", "b"], **tasks, "inference_latency": [3.5, 99.5]}))
+    beside = eb.read_scores(pd.DataFrame({"model": ["a", "b"], **tasks, "memory_g": [3.5, 99.5]}))
+    assert set(beside["task"]) == set(scores["task"]) == set(tasks)

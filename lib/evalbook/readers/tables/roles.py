@@ -184,19 +184,28 @@ def _axis(table: Table) -> None:
         )
 
 
-def _unmask(table: Table) -> None:
-    """A name may only sound like a cost, as InceptionTime does: its numbers are then like the scores beside it."""
-    numeric = [each for each in table.free if each.kind == "number"]
-    # 'Set F' is no F-score beside 'Set A' and 'Set B'.
-    lettered = [each for each in numeric if re.fullmatch(r"\w+[ _-][A-Za-z]", each.name)]
-    if 3 * sum(each.metric is not None for each in lettered) < len(lettered):
-        for column in lettered:
-            column.metric = None
-    # AMI is a metric beside other metrics, and a corpus beside other data sets.
+def _unmask_series(numeric: list[Column]) -> None:
+    """'Set F' is no F-score beside 'Set A' and 'Set B'."""
+    series: dict[str, list[Column]] = {}
+    for column in numeric:
+        if lettered := re.fullmatch(r"(\w+)[ _-][A-Za-z]", column.name):
+            series.setdefault(lettered[1], []).append(column)
+    for members in series.values():
+        if 3 * sum(each.metric is not None for each in members) < len(members):
+            for column in members:
+                column.metric = None
+
+
+def _unmask_corpus(numeric: list[Column]) -> None:
+    """AMI is a metric beside other metrics, and a corpus beside other data sets."""
     named = [each for each in numeric if each.is_named and not columns.is_average(each.name)]
     corpora = [each for each in numeric if columns.is_benchmark(each.name)]
     if len(named) == 1 < len(corpora) and named[0] in corpora and not named[0].subject:
         named[0].metric = None
+
+
+def _unmask_costs(numeric: list[Column], table: Table) -> None:
+    """A name may only sound like a cost, as InceptionTime does: its numbers are then like the scores beside it."""
     peers = [each for each in numeric if not each.is_cost and not each.whole][:50]
     if len(peers) < 3 or table.per_item:
         return
@@ -253,7 +262,10 @@ def by_headings(table: Table) -> None:
                 del hopes[column]
     _reconsider(table)
     _axis(table)
-    _unmask(table)
+    numeric = [each for each in table.free if each.kind == "number"]
+    _unmask_series(numeric)
+    _unmask_corpus(numeric)
+    _unmask_costs(numeric, table)
     _families(table)
 
 
