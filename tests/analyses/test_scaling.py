@@ -84,11 +84,10 @@ def test_a_true_lead_is_not_failed_by_interleaved_sizes(tmp_path):
         return {size: error + by for size, error in power(sizes, 0.5, -0.4).items()}
 
     curves = {"a": shifted([100, 1000, 10000], 0), "b": shifted([300, 3000, 10000], 0.05)}
-    found = [
-        scaling(tmp_path / str(seed), runs(curves, 1500, seed), "claim: a").answer.status for seed in range(20)
-    ]
-    # Interpolating over a tenfold step leaves those budgets open, so the pillar need not hold.
-    assert found.count("fails") <= 2 and "not tested" not in found
+    found = [scaling(tmp_path / str(seed), runs(curves, 1500, seed), "claim: a").answer for seed in range(20)]
+    # Interpolating over a tenfold step leaves those budgets open, but not the one that both were run at.
+    assert sum(answer.status == "fails" for answer in found) <= 2
+    assert sum(answer.checks[-1].status == "holds" for answer in found) >= 17
 
 
 def test_without_a_shared_range_nothing_is_extrapolated(tmp_path):

@@ -84,14 +84,14 @@ def test_a_shuffled_dataset_is_paired_by_content(reference):
     paths = [
         reference / "formats/lm_eval" / name for name in ("two_models/toy-org__model-a", "shuffled_dataset")
     ]
-    # McNemar's p-values. Two of the 40 questions have one text and are one cluster, which moves them a little.
-    for settings, p_value in (({}, 0.008), ({"pair_by": "id"}, 0.057)):
+    # Two of the 40 questions have one text and are one cluster. McNemar's test, without it, gives 0.008 and 0.057.
+    for settings, p_value in (({}, 0.011), ({"pair_by": "id"}, 0.05)):
         gap = eb.compare(
             eb.read_scores(paths, **settings),
             "toy-org/model-b",
             "toy-org/model-a",
         )
-        assert (gap.n, gap.p_value) == (40, pytest.approx(p_value, rel=0.5))
+        assert (gap.n, round(gap.p_value, 3)) == (40, p_value)
 
 
 def test_the_leaderboard_average_is_the_mean_of_the_tasks_that_are_read(reference):
